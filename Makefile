@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CORE := .venv/.installed
+DEV := .venv/.installed-dev
+
+.PHONY: demo install test test-long lint speed
+.DELETE_ON_ERROR:
+
+demo: $(CORE)
+	$(BIN)/turbgen demo
+
+install: $(CORE)
+
+test: $(DEV)
+	$(BIN)/pytest -n 2 -m "not slow"
+
+test-long: $(DEV)
+	$(BIN)/pytest -n 2 -m slow
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(CORE): setup.cfg
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -e ".[report]"
+	touch $@
+
+$(DEV): $(CORE)
+	$(BIN)/pip install --quiet -e ".[dev]"
+	touch $@
+
+include scripts/detectors.mk
