@@ -1,0 +1,34 @@
+"""``turbgen export``."""
+
+from pathlib import Path
+
+import click
+
+from turbgen.sets.export import export_yolo, role_from_name
+
+SET = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("sets", metavar="SET...", nargs=-1, type=SET)
+@click.option("--format", type=click.Choice(["yolo"]), default="yolo", expose_value=False)
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
+@click.option("--val", multiple=True, type=SET, help="A validation set, whatever its name.")
+@click.option("--test", multiple=True, type=SET, help="A test set, whatever its name.")
+def export(
+    sets: tuple[Path, ...], out: Path, val: tuple[Path, ...], test: tuple[Path, ...]
+) -> None:
+    """Write sets in YOLO's layout, with linked images, and print the path of data.yaml.
+
+    Sets named val-* and test-* fill those entries of data.yaml; all others are for training.
+    """
+    roles = {"train": [], "val": [*val], "test": [*test]}
+    for folder in sets:
+        roles[role_from_name(folder)].append(folder)
+    done = export_yolo(out, **roles)
+    click.echo(f"{done.frames} frames, {done.boxes} boxes", err=True)
+    if done.boxes_left_out:
+        click.echo(f"Left out {done.boxes_left_out} crowd or empty boxes.", err=True)
+    if roles["train"] and not roles["val"]:
+        click.echo("data.yaml has no val entry. To train from it, add val-clean.", err=True)
+    click.echo(done.data_yaml)

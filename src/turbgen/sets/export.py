@@ -1,0 +1,221 @@
+"""Sets in YOLO's layout: linked images, one label file a frame, and ``data.yaml``.
+
+Every folder of an export is its own, and only single PNG files are linked, so the caches that a
+trainer leaves beside images and labels land in the export. JPEGs, which trainers rewrite in place
+when they think them corrupt, are copied.
+"""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from turbgen.errors import TurbgenError
+
+RECORD = "export.json"
+TRAINER_CACHES = {".cache", ".npy"}
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Export:
+    """What was written. YOLO class ``i`` is COCO category ``category_ids[i]``."""
+
+    data_yaml: Path
+    names: list[str]
+    category_ids: list[int]
+    frames: int
+    boxes: int
+    boxes_left_out: int
+
+
+@dataclass
+class _Files:
+    """An export's contents by relative path, gathered before anything is written."""
+
+    images: dict[str, Path] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
+    boxes: int = 0
+    boxes_left_out: int = 0
+
+
+def role_from_name(folder: Path) -> str:
+    """``val`` or ``test`` for a set whose name starts so, and ``train`` for any other."""
+    first_word = folder.resolve().name.split("-")[0]
+    return first_word if first_word in ("val", "test") else "train"
+
+
+def export_yolo(
+    out: Path, *, train: Sequence[Path] = (), val: Sequence[Path] = (), test: Sequence[Path] = ()
+) -> Export:
+    """Write the sets under ``out``, which must be new, empty or an earlier, unedited export."""
+    roles = {"train": train, "val": val, "test": test}
+    names = _folder_names([*train, *val, *test], out)
+    files = _Files()
+    categories: dict[int, str] | None = None
+    for folder, name in names.items():
+        coco = _read_labels(folder)
+        own = dict(sorted((entry["id"], entry["name"]) for entry in coco["categories"]))
+        if categories not in (None, own):
+            raise TurbgenError(
+                f"{folder} has the classes {own}, but the sets before it have {categories}. "
+                "Export them apart, or render them with the same --classes."
+            )
+        categories = own
+        _add_set(files, folder, name, coco, list(own))
+    if categories is None:
+        raise TurbgenError("There is nothing to export. Name at least one set.")
+
+    splits = {
+        role: list(dict.fromkeys(f"{names[Path(folder).resolve()]}/images" for folder in folders))
+        for role, folders in roles.items()
+    }
+    # Test frames stand in for `val` only when nothing can be trained, and so selected, on them.
+    if not train and not val:
+        splits["val"] = splits["test"]
+    files.texts["data.yaml"] = _data_yaml(splits, list(categories.values()))
+    _write(out, files, list(categories))
+    return Export(
+        data_yaml=out / "data.yaml",
+        names=list(categories.values()),
+        category_ids=list(categories),
+        frames=len(files.images),
+        boxes=files.boxes,
+        boxes_left_out=files.boxes_left_out,
+    )
+
+
+def _folder_names(folders: Sequence[Path], out: Path) -> dict[Path, str]:
+    """A subfolder name for each set: its own, numbered where two sets share one."""
+    names: dict[Path, str] = {}
+    for folder in dict.fromkeys(Path(folder).resolve() for folder in folders):
+        if out.resolve().is_relative_to(folder):
+            raise TurbgenError(f"{out} is inside the set {folder}. Choose an --out beside it.")
+        name, number = folder.name, 1
+        while name in (*names.values(), RECORD, "data.yaml"):
+            number += 1
+            name = f"{folder.name}-{number}"
+        names[folder] = name
+    return names
+
+
+def _read_labels(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "annotations.json").read_bytes())
+
+
+def _add_set(
+    files: _Files, folder: Path, name: str, coco: dict[str, Any], category_ids: list[int]
+) -> None:
+    annotations = defaultdict(list)
+    for annotation in coco["annotations"]:
+        annotations[annotation["image_id"]].append(annotation)
+    class_of = {category_id: index for index, category_id in enumerate(category_ids)}
+    for image in coco["images"]:
+        file_name = PurePosixPath(image["file_name"])
+        source = folder / "images" / file_name
+        if file_name.is_absolute() or ".." in file_name.parts or not source.is_file():
+            raise TurbgenError(f"{folder} lacks the image {file_name}. Render the set again.")
+        lines = [
+            f"{class_of[annotation['category_id']]} {box}\n"
+            for annotation in annotations[image["id"]]
+            if not annotation.get("iscrowd") and (box := _yolo_box(annotation["bbox"], image))
+        ]
+        files.boxes += len(lines)
+        files.boxes_left_out += len(annotations[image["id"]]) - len(lines)
+        files.images[f"{name}/images/{file_name}"] = source
+        files.texts[f"{name}/labels/{file_name.with_suffix('.txt')}"] = "".join(lines)
+
+
+def _yolo_box(bbox: Sequence[float], image: dict[str, Any]) -> str | None:
+    """Centre and size as fractions, clipped: one number above 1 makes trainers drop the frame."""
+    x, y, width, height = bbox
+    left, right = max(x / image["width"], 0), min((x + width) / image["width"], 1)
+    top, bottom = max(y / image["height"], 0), min((y + height) / image["height"], 1)
+    if right <= left or bottom <= top:
+        return None
+    numbers = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    return " ".join(f"{number:.6f}" for number in numbers)
+
+
+def _data_yaml(splits: dict[str, list[str]], names: list[str]) -> str:
+    """Values are JSON, which YAML reads, so a class called ``no`` or ``a: b`` stays text."""
+    fields = {role: folders or None for role, folders in splits.items()}
+    return "".join(
+        f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in {**fields, "nc": len(names), "names": names}.items()
+    )
+
+
+def _write(out: Path, files: _Files, category_ids: list[int]) -> None:
+    _refuse_foreign_files(out)
+    record = {
+        "format": "yolo",
+        "category_ids": category_ids,
+        "files": dict.fromkeys(files.images)
+        | {name: _sha256(text.encode()) for name, text in files.texts.items()},
+    }
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".exporting-", dir=out) as scratch:
+        staged = Path(scratch)
+        for parent in {(staged / name).parent for name in record["files"]}:
+            parent.mkdir(parents=True, exist_ok=True)
+        for name, source in files.images.items():
+            _link_or_copy(source, staged / name)
+        for name, text in {**files.texts, RECORD: json.dumps(record)}.items():
+            (staged / name).write_bytes(text.encode())
+
+        # In this order, an interrupted export has no data.yaml and only files its record lists.
+        (out / "data.yaml").unlink(missing_ok=True)
+        for old in out.iterdir():
+            if old.is_dir() and old != out / staged.name:
+                shutil.rmtree(old)
+        (staged / RECORD).replace(out / RECORD)
+        for new in sorted(staged.iterdir(), key=lambda path: path.is_file()):
+            new.replace(out / new.name)
+
+
+def _refuse_foreign_files(out: Path) -> None:
+    try:
+        listed = dict(json.loads((out / RECORD).read_bytes())["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        listed = {}
+    for path in out.rglob("*"):
+        name = path.relative_to(out).as_posix()
+        if (path.is_dir() and not path.is_symlink()) or name.startswith(".exporting-"):
+            continue
+        if name in listed:
+            ours = listed[name] is None or listed[name] == _sha256(path.read_bytes())
+        else:
+            is_cache = path.suffix in TRAINER_CACHES and _beside_our_files(name, listed)
+            ours = is_cache or (name == RECORD and bool(listed))
+        if not ours:
+            raise TurbgenError(
+                f"{path} was not written by `turbgen export`, or was edited since. "
+                "Move it away, or choose another --out."
+            )
+
+
+def _beside_our_files(name: str, listed: dict[str, str | None]) -> bool:
+    path = PurePosixPath(name)
+    return path.name == "labels.cache" or str(path.with_suffix(".png")) in listed
+
+
+def _link_or_copy(source: Path, target: Path) -> None:
+    """A hard link where possible: it has no path back into the set, and moves with the export."""
+    with source.open("rb") as file:
+        is_png = file.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE
+    for link in (target.hardlink_to, target.symlink_to) if is_png else ():
+        try:
+            return link(source.resolve())
+        except OSError:
+            continue
+    shutil.copyfile(source, target)
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
