@@ -1,0 +1,141 @@
+"""Writes procedural thermal street scenes as a dataset in FLIR ADAS v2's layout."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+from tqdm import tqdm
+
+from turbgen.errors import TurbgenError
+from turbgen.sources.demo_canvas import HEIGHT_PX, WIDTH_PX
+from turbgen.sources.demo_street import Scene, Street
+
+REVISION = 1
+"""Raised whenever the scenes' pixels or labels change."""
+
+_RECORD = "turbgen-demo.json"
+_CATEGORY_IDS = {"person": 1, "bike": 2, "car": 3}
+_TERMS = "Apache-2.0"
+
+
+def demo_scene() -> Scene:
+    """The frame that pictures show when the user names none."""
+    return Street("val 0").frame(0)
+
+
+def write_demo_source(
+    folder: Path,
+    *,
+    train_videos: int = 20,
+    test_videos: int = 10,
+    frames_per_video: int = 4,
+    progress: bool = False,
+) -> Path:
+    """Draw the scenes into ``folder``, which then serves as ``--source``, and return it.
+
+    Does nothing if they are already there. A frame is the same whatever the counts. Scenes drawn
+    earlier are replaced, but only if the folder holds nothing else and none was edited.
+    """
+    counts = {"train": train_videos, "val": test_videos}
+    if min(train_videos, test_videos, frames_per_video) < 1:
+        raise TurbgenError(
+            "The demo needs at least one video in each split, of at least one frame."
+        )
+    folder = Path(folder)
+    request = {"revision": REVISION, "videos": counts, "frames_per_video": frames_per_video}
+    record, found = _read_record(folder), {}
+    for name, sha256 in _hash_files(folder):
+        if record["files"].get(name) != sha256:
+            raise TurbgenError(
+                f"{folder} holds {name}, which turbgen did not draw or which has been changed "
+                "since. Move the folder away, or choose another with --out."
+            )
+        found[name] = sha256
+    if record == {"request": request, "files": found}:
+        return folder
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".turbgen-demo-", dir=folder.parent) as scratch:
+        staged = Path(scratch, "new")
+        total = (train_videos + test_videos) * frames_per_video
+        with tqdm(
+            total=total, desc="scenes", unit="frame", disable=None if progress else True
+        ) as bar:
+            for split, videos in counts.items():
+                _write_split(staged, split, videos, frames_per_video, bar)
+        record = {"request": request, "files": dict(_hash_files(staged))}
+        (staged / _RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+        target = folder.resolve()
+        target.rename(Path(scratch, "old"))
+        staged.rename(target)
+    return folder
+
+
+def _hash_files(folder: Path) -> Iterator[tuple[str, str]]:
+    for path in sorted(folder.rglob("*")):
+        if (path.is_symlink() or not path.is_dir()) and path != folder / _RECORD:
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            yield path.relative_to(folder).as_posix(), sha256
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        return {"request": record["request"], "files": dict(record["files"])}
+    except FileNotFoundError:
+        return {"request": None, "files": {}}
+    except (ValueError, KeyError, TypeError) as error:
+        raise TurbgenError(
+            f"{folder / _RECORD} is damaged. Delete the folder, or choose another with --out."
+        ) from error
+
+
+def _write_split(root: Path, split: str, videos: int, frames_per_video: int, bar: tqdm) -> None:
+    folder = root / f"images_thermal_{split}"
+    (folder / "data").mkdir(parents=True)
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for video in range(videos):
+        street, video_id = Street(f"{split} {video}"), f"{split}{video:03d}"
+        for index in range(frames_per_video):
+            scene = street.frame(index)
+            # PNG where FLIR has JPEG, whose pixels would depend on the encoder.
+            file_name = f"data/video-{video_id}-frame-{index:06d}-demo.png"
+            (folder / file_name).write_bytes(cv2.imencode(".png", scene.image)[1].tobytes())
+            for label, box in scene.boxes:
+                annotations.append(
+                    {
+                        "id": len(annotations) + 1,
+                        "image_id": len(images),
+                        "category_id": _CATEGORY_IDS[label],
+                        "bbox": box,
+                        "area": box[2] * box[3],
+                        "iscrowd": False,
+                    }
+                )
+            images.append(
+                {
+                    "id": len(images),
+                    "file_name": file_name,
+                    "width": WIDTH_PX,
+                    "height": HEIGHT_PX,
+                    "license": 1,
+                    "extra_info": {"video_id": video_id},
+                }
+            )
+            bar.update()
+    coco = {
+        "info": {"description": "turbgen demo: procedural thermal street scenes and labels"},
+        "licenses": [
+            {"id": 1, "name": _TERMS, "url": "https://www.apache.org/licenses/LICENSE-2.0"}
+        ],
+        "categories": [{"id": id_, "name": name} for name, id_ in _CATEGORY_IDS.items()],
+        "images": images,
+        "annotations": annotations,
+    }
+    (folder / "coco.json").write_text(json.dumps(coco), encoding="utf-8")
