@@ -1,0 +1,94 @@
+"""Read a COCO results file, and check it against the set that it claims to describe."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.errors import TurbgenError
+from turbgen.evaluation.labels import Labels
+
+MAX_FILE_BYTES = 2**30
+SHAPE = 'a list of {"image_id", "category_id", "bbox": [x, y, width, height], "score"}'
+
+
+class _Entry(msgspec.Struct):
+    image_id: int | float | str
+    category_id: int | float | str
+    bbox: tuple[float, float, float, float]
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detections:
+    """In the file's order. ``frame`` and ``category`` index those of the ``Labels``."""
+
+    frame: NDArray[np.intp]
+    category: NDArray[np.intp]
+    box: NDArray[np.float64]
+    score: NDArray[np.float64]
+
+
+def read_detections(path: Path, labels: Labels) -> Detections:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TurbgenError(
+            f"{path} is larger than 1 GiB. Keep the best 100 detections for each frame and class: "
+            "AP counts no more."
+        )
+    try:
+        results = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise TurbgenError(f"{path} is not JSON ({error}). It must hold {SHAPE}.") from error
+    try:
+        return detections_from_results(results, labels)
+    except TurbgenError as error:
+        raise TurbgenError(f"{path}: {error}") from error
+
+
+def detections_from_results(results: Any, labels: Labels) -> Detections:
+    try:
+        entries = msgspec.convert(results, list[_Entry], strict=False)
+    except msgspec.ValidationError as error:
+        raise TurbgenError(f"{error}. The file must hold {SHAPE}.") from error
+    box = np.array([entry.bbox for entry in entries], float).reshape(-1, 4)
+    score = np.array([entry.score for entry in entries], float)
+    sound = np.isfinite(box).all(axis=1) & np.isfinite(score) & (box[:, 2:] >= 0).all(axis=1)
+    if not sound.all():
+        first = int(np.argmin(sound))
+        raise TurbgenError(
+            f"detection {first} has bbox {box[first].tolist()} and score {score[first]}. Numbers "
+            "must be finite, and a bbox is [x, y, width, height] with no negative size."
+        )
+    classes = ", ".join(f"{key} = {name}" for key, name in labels.categories.items())
+    return Detections(
+        frame=_indices(
+            [entry.image_id for entry in entries],
+            [image["id"] for image in labels.images],
+            "image",
+            'Use the "id" of each image in the set\'s annotations.json, not its file name.',
+        ),
+        category=_indices(
+            [entry.category_id for entry in entries],
+            list(labels.categories),
+            "category",
+            f"The set's categories are {classes}.",
+        ),
+        box=box,
+        score=score,
+    )
+
+
+def _indices(ids: Sequence[Any], known: Sequence[Any], kind: str, remedy: str) -> NDArray[np.intp]:
+    # 7, 7.0 and "7" are one id: tensors give the second, and spreadsheets the third.
+    index_of = {form: index for index, key in enumerate(known) for form in (key, str(key))}
+    unknown = [key for key in dict.fromkeys(ids) if key not in index_of]
+    if unknown:
+        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+        listed = ", ".join(map(repr, unknown[:10]))
+        raise TurbgenError(f"the set has no {kind} id {listed}{more}. {remedy}")
+    return np.array([index_of[key] for key in ids], np.intp)
