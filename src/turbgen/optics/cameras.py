@@ -1,0 +1,42 @@
+"""Named optics: the study's two tables, and typical cameras."""
+
+from dataclasses import replace
+
+from turbgen.optics.system import Optics
+
+TABLE_2 = Optics(
+    aperture_m=0.029, wavelength_m=10.5e-6, range_m=2000, cn2=1e-15, focal_length_m=0.013
+)
+TABLE_3 = Optics(
+    aperture_m=0.029, wavelength_m=10.5e-6, range_m=4000, r0_m=0.0145, focal_length_m=0.013
+)
+
+CAMERAS = {
+    "table2": TABLE_2,
+    "table3": TABLE_3,
+    "flir-tau2": replace(TABLE_3, pixel_pitch_m=17e-6),
+    "long-range-lwir": Optics(
+        aperture_m=0.2,
+        wavelength_m=10e-6,
+        range_m=3000,
+        cn2=2e-13,
+        focal_length_m=0.3,
+        pixel_pitch_m=12e-6,
+    ),
+    "long-range-mwir": Optics(
+        aperture_m=0.2,
+        wavelength_m=4e-6,
+        range_m=3000,
+        cn2=5e-14,
+        focal_length_m=0.9,
+        pixel_pitch_m=10e-6,
+    ),
+    "long-range-visible": Optics(
+        aperture_m=0.1,
+        wavelength_m=0.55e-6,
+        range_m=1000,
+        cn2=1e-14,
+        focal_length_m=1.5,
+        pixel_pitch_m=3.45e-6,
+    ),
+}

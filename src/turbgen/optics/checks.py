@@ -1,0 +1,18 @@
+"""Range checks for parameters."""
+
+from numbers import Real
+
+from turbgen.errors import TurbgenError
+
+
+def checked(name: str, value: object, low: float, high: float) -> float:
+    """``value`` as a float, so that 100 and 100.0 make one recipe; refused outside the range."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise TurbgenError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value) + 0.0
+
+
+def check_fields(parameters: object, **ranges: tuple[float, float]) -> None:
+    """Apply :func:`checked` to fields of a frozen dataclass."""
+    for name, (low, high) in ranges.items():
+        object.__setattr__(parameters, name, checked(name, getattr(parameters, name), low, high))

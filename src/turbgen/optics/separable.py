@@ -1,0 +1,108 @@
+"""Separable filters: a Gaussian blur, and smooth noise spread from a coarse grid."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+_BLUR_REACH_SIGMAS = 4.0
+_NOISE_TAPS = 8
+
+
+@numba.njit(cache=True, nogil=True)
+def _mix_rows(source: NDArray, starts: NDArray, step: int, weights: NDArray, out: NDArray) -> None:
+    # No fast-math here or in any other kernel: the order of operations fixes every bit.
+    width = out.shape[1]
+    for row in range(out.shape[0]):
+        line = out[row]
+        run, weight = source[starts[row] :], weights[row, 0]
+        for x in range(width):
+            line[x] = weight * run[x]
+        for tap in range(1, weights.shape[1]):
+            run, weight = source[starts[row] + tap * step :], weights[row, tap]
+            for x in range(width):
+                line[x] += weight * run[x]
+
+
+def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
+    """A sampled Gaussian of unit sum and odd length."""
+    radius = int(_BLUR_REACH_SIGMAS * sigma_px + 0.5)
+    if radius == 0:
+        return np.ones(1)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma_px) ** 2)
+    return taps / taps.sum()
+
+
+def gaussian_blur(plane: NDArray, sigma_px: float, dtype: type[np.floating]) -> NDArray:
+    """Blur an (H, W) plane, computing in ``dtype``."""
+    taps = gaussian_taps(sigma_px).astype(dtype)
+    height, width = plane.shape
+    padded = np.pad(plane, len(taps) // 2, mode="symmetric").astype(dtype, order="C")
+    stride = padded.shape[1]
+    starts, weights = np.arange(height) * stride, np.tile(taps, (height, 1))
+    down = np.empty((height, stride), dtype)
+    _mix_rows(padded.ravel(), starts, stride, weights, down)
+    out = padded.ravel()[: height * width].reshape(height, width)
+    _mix_rows(down.ravel(), starts, 1, weights, out)
+    return out
+
+
+@dataclass(frozen=True)
+class NoiseAxis:
+    """How each pixel along one axis weighs the coarse noise samples near it."""
+
+    first: NDArray[np.int64]
+    weights: NDArray[np.float32]
+
+    @property
+    def samples(self) -> int:
+        return int(self.first[-1]) + self.weights.shape[1]
+
+    def matrix(self) -> NDArray[np.float32]:
+        """The same weights as a dense (pixels, samples) matrix."""
+        dense = np.zeros((len(self.first), self.samples), np.float32)
+        columns = self.first[:, None] + np.arange(self.weights.shape[1])
+        np.put_along_axis(dense, columns, self.weights, axis=1)
+        return dense
+
+
+@lru_cache(maxsize=64)
+def noise_axis(pixels: int, sigma_px: float) -> NoiseAxis:
+    """Weights that turn white samples one sigma apart into Gaussian-filtered noise.
+
+    At that spacing the correlation is ``exp(-r² / 4σ²)`` to 2e-4. Samples lie beyond both ends,
+    and each pixel's weights have unit norm, so the variance is 1 at the border too.
+    """
+    position = np.arange(pixels) / sigma_px
+    first = np.floor(position + 1e-9).astype(np.int64)
+    distance = (position - first)[:, None] + (_NOISE_TAPS // 2 - 1) - np.arange(_NOISE_TAPS)
+    weights = np.exp(-0.5 * distance**2)
+    weights /= np.sqrt((weights**2).sum(axis=1, keepdims=True))
+    return NoiseAxis(first, weights.astype(np.float32))
+
+
+def noise_shape(shape: tuple[int, int], sigma_px: float) -> tuple[int, int]:
+    """Size of the white noise that :func:`smooth_noise` needs for a frame of ``shape``."""
+    return noise_axis(shape[0], sigma_px).samples, noise_axis(shape[1], sigma_px).samples
+
+
+def smooth_noise(
+    white: NDArray[np.float32], shape: tuple[int, int], sigma_px: float, rms: float
+) -> NDArray[np.float32]:
+    """Spread ``white``, shaped (N, *noise_shape), into N fields of ``shape`` and the given RMS."""
+    rows, columns = noise_axis(shape[0], sigma_px), noise_axis(shape[1], sigma_px)
+    fields = np.empty((len(white), *shape), np.float32)
+    across = np.empty((shape[1], rows.samples), np.float32)
+    scaled = columns.weights * np.float32(rms)
+    for samples, field in zip(white, fields, strict=True):
+        _mix_rows(samples.T.ravel(), columns.first * rows.samples, rows.samples, scaled, across)
+        _mix_rows(across.T.ravel(), rows.first * shape[1], shape[1], rows.weights, field)
+    return fields
+
+
+def filtered_noise_rms(sigma_px: float) -> float:
+    """RMS of unit white noise after a unit-sum Gaussian filter."""
+    return 1 / (2 * math.sqrt(math.pi) * sigma_px)

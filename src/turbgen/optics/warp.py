@@ -1,0 +1,72 @@
+"""Bilinear warping."""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+
+@numba.njit(cache=True, nogil=True)
+def _mirror(index: int, size: int) -> int:
+    index %= 2 * size
+    return index if index < size else 2 * size - 1 - index
+
+
+@numba.njit(cache=True, nogil=True)
+def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
+    # Three loops a row, so that the first and last vectorise around the gather.
+    height, width = plane.shape
+    flat = plane.reshape(-1)
+    whole = np.empty((2, width), np.int32)
+    part = np.empty((2, width), np.float32)
+    near = np.empty((4, width), plane.dtype)
+    one, below = np.uint64(1), np.uint64(width)
+    for y in range(height):
+        for axis in range(2):
+            for x in range(width):
+                back = -shift_px[axis, y, x]
+                floor = np.floor(back)
+                whole[axis, x] = np.int32(floor)
+                part[axis, x] = back - floor
+        for x in range(width):
+            top, left = y + whole[0, x], x + whole[1, x]
+            if np.uint64(top) < np.uint64(height - 1) and np.uint64(left) < np.uint64(width - 1):
+                at = np.uint64(top * width + left)
+                near[0, x], near[1, x] = flat[at], flat[at + one]
+                near[2, x], near[3, x] = flat[at + below], flat[at + below + one]
+            else:
+                for corner in range(4):
+                    row = _mirror(top + corner // 2, height)
+                    near[corner, x] = plane[row, _mirror(left + corner % 2, width)]
+        for x in range(width):
+            upper = near[0, x] + part[1, x] * (near[1, x] - near[0, x])
+            lower = near[2, x] + part[1, x] * (near[3, x] - near[2, x])
+            out[y, x] = upper + part[0, x] * (lower - upper)
+
+
+def warp(plane: NDArray, shift_px: NDArray) -> NDArray:
+    """Move the content of a float (H, W) plane by ``shift_px``, (2, H, W): down, then right.
+
+    Shifts are indexed by output pixel: ``out(x) = plane(x - shift(x))``.
+    """
+    if shift_px.shape != (2, *plane.shape):
+        raise ValueError(f"shifts shaped {shift_px.shape} do not fit a plane of {plane.shape}")
+    out = np.empty(plane.shape, plane.dtype)
+    _warp(np.ascontiguousarray(plane), np.ascontiguousarray(shift_px, np.float32), out)
+    return out
+
+
+def interpolation_gain(frequency: NDArray, rms_px: float) -> NDArray:
+    """Mean response of :func:`warp` along one axis, relative to ideal interpolation.
+
+    For Gaussian shifts of ``rms_px``, at ``frequency`` in cycles per pixel, up to 0.5.
+    """
+    steps = np.linspace(-6, 6, 1201)
+    odds = np.exp(-0.5 * steps**2)
+    if rms_px > 1:
+        # Direct sums cancel to nothing here; only the nearest alias is left.
+        alias = np.exp(-2 * np.pi**2 * rms_px**2 * (1 - 2 * frequency))
+        return np.sinc(frequency) ** 2 + np.sinc(1 - frequency) ** 2 * alias
+    reach = np.arange(-7, 8)
+    taps = np.maximum(0, 1 - np.abs(reach[:, None] - rms_px * steps)) @ odds / odds.sum()
+    response = np.cos(2 * np.pi * frequency[:, None] * reach) @ taps
+    return response * np.exp(2 * (np.pi * rms_px * frequency) ** 2)

@@ -1,0 +1,55 @@
+"""A simulator whose strength is drawn anew for each frame."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.errors import TurbgenError
+from turbgen.optics.checks import check_fields
+from turbgen.simulators.base import Frame, Severity, Simulator
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrengthRange:
+    """Render each frame at a strength drawn uniformly from ``low`` to ``high``."""
+
+    simulator: Simulator
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        check_fields(self, low=(0, 1e6), high=(0, 1e6))
+        if self.low > self.high:
+            raise TurbgenError(f"The strength range {self.low:g} to {self.high:g} runs backwards.")
+        # Checks the top of the range, and keeps the unused strength out of the recipe.
+        object.__setattr__(self, "simulator", self.simulator.with_strength(self.high))
+
+    @property
+    def name(self) -> str:
+        return self.simulator.name
+
+    @property
+    def revision(self) -> int:
+        return self.simulator.revision
+
+    @property
+    def strength(self) -> float:
+        return (self.low + self.high) / 2
+
+    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
+        return self.with_strength(self.low + (self.high - self.low) * rng.random())(image, rng)
+
+    def with_strength(self, strength: float) -> Simulator:
+        return self.simulator.with_strength(strength)
+
+    def recipe(self) -> dict[str, Any]:
+        return {**self.simulator.recipe(), "strength_range": [self.low, self.high]}
+
+    def severity(self) -> Severity:
+        """At the middle of the range."""
+        return self.with_strength(self.strength).severity()
+
+    def notes(self) -> list[str]:
+        return self.simulator.notes()
