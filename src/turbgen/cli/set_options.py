@@ -1,0 +1,115 @@
+"""Options that the commands which render sets have in common."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+_PATH = click.Path(path_type=Path)
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+source_options = _together(
+    click.option(
+        "--source",
+        type=_PATH,
+        metavar="DIR",
+        default="FLIR_ADAS_v2",
+        envvar="TURBGEN_SOURCE",
+        show_default=True,
+        show_envvar=True,
+        help="FLIR ADAS v2 or v1.3, or a Roboflow COCO export.",
+    ),
+    click.option(
+        "--annotations", type=_PATH, metavar="FILE", help="Any COCO file, in place of --source."
+    ),
+    click.option(
+        "--images",
+        type=_PATH,
+        metavar="DIR",
+        help="The folder that its file names start from.  [default: the file's folder]",
+    ),
+)
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default="datasets",
+    envvar="TURBGEN_OUT",
+    show_default=True,
+    show_envvar=True,
+    help="The folder that holds the sets.",
+)
+
+worker_options = _together(
+    click.option(
+        "--jobs", type=click.IntRange(min=1), metavar="N", help="Workers.  [default: all cores]"
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Render on a Dask cluster with a shared filesystem."
+    ),
+)
+
+recipe_options = _together(
+    click.option("--name", help="Another folder name for the set, or a prefix for several."),
+    click.option(
+        "--classes",
+        default="person,car",
+        show_default=True,
+        help="Class names to keep, numbered from 1 in this order; or all.",
+    ),
+    click.option(
+        "--limit",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Keep only the first N frames of each set, in order of file name.",
+    ),
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        help="Of the turbulence.",
+    ),
+    click.option(
+        "--split-seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        help="Of the split into train and val. Test sets do not depend on it.",
+    ),
+    click.option(
+        "--split-by",
+        type=click.Choice(["video", "frame"]),
+        default="video",
+        show_default=True,
+        help="Hold out whole videos for val, or a random tenth of the frames.",
+    ),
+    click.option(
+        "--boxes",
+        type=click.Choice(["keep", "follow"]),
+        default="keep",
+        show_default=True,
+        help="Leave labels where they were, as in the study, or move them with the content.",
+    ),
+    click.option("--radiometric", is_flag=True, help="Read FLIR's 16-bit TIFFs, not its JPEGs."),
+    click.option(
+        "--depth",
+        type=click.Choice([8, 16]),
+        default=8,
+        show_default=True,
+        help="Bits to write for sources of more than 8. Most detectors need 8.",
+    ),
+)

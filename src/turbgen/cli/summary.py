@@ -1,0 +1,43 @@
+"""Renders planned sets for a command, with notes before and a summary after."""
+
+import time
+from collections.abc import Sequence
+
+import click
+
+from turbgen.sets.plan import SetPlan
+from turbgen.sets.render import SetResult, render_sets
+
+
+def render_and_summarise(
+    plans: Sequence[SetPlan], jobs: int | None = None, scheduler: str | None = None
+) -> list[SetResult]:
+    start = time.perf_counter()
+    notes = [note for plan in plans for note in plan.dataset.notes]
+    notes += [note for plan in plans if plan.simulator for note in plan.simulator.notes()]
+    for note in dict.fromkeys(notes):
+        click.echo(f"Note: {note}", err=True)
+    results = render_sets(plans, jobs=jobs, scheduler=scheduler, progress=True)
+    for result in results:
+        click.echo(_describe(result))
+    sources = ", ".join(dict.fromkeys(str(plan.dataset.annotations) for plan in plans))
+    rendered = sum(result.rendered for result in results)
+    click.echo(
+        f"Rendered {rendered:,} frames in {time.perf_counter() - start:.1f} s, from {sources}"
+    )
+    return results
+
+
+def _describe(result: SetResult) -> str:
+    manifest, frames = result.manifest, len(result.manifest.frames)
+    boxes = ", ".join(f"{count:,} {name}" for name, count in manifest.box_counts.items())
+    parts = [f"{frames:,} frames", f"{boxes} boxes"]
+    if result.clipped or result.dropped:
+        parts[-1] += f" ({result.clipped:,} clipped, {result.dropped:,} dropped for having no area)"
+    severity = manifest.severity
+    parts.append(f"tilt {severity.tilt_px:.2f} px, blur {severity.blur_px:.2f} px")
+    if result.was_whole:
+        parts.append("already whole")
+    elif result.rendered < frames:
+        parts.append(f"kept {frames - result.rendered:,} finished frames")
+    return f"{result.folder}: {'; '.join(parts)}"

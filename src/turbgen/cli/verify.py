@@ -1,0 +1,39 @@
+"""``turbgen verify``."""
+
+from pathlib import Path
+
+import click
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.verify import verify_set
+
+
+@click.command()
+@click.argument("sets", nargs=-1, required=True, type=click.Path(path_type=Path))
+def verify(sets: tuple[Path, ...]) -> None:
+    """Check SETS against their manifests.
+
+    Hashes every file, and exits with 0 only if all are present, listed and unchanged.
+    """
+    faults = []
+    for folder in sets:
+        try:
+            result = verify_set(folder)
+        except (TurbgenError, OSError) as error:
+            faults.append(str(error))
+            continue
+        if result.ok:
+            manifest = result.manifest
+            click.echo(f"{folder}: ok, {len(manifest.frames):,} frames, digest {manifest.digest}")
+            continue
+        click.echo(f"{folder}: FAILED")
+        for fault in result.faults():
+            click.echo(f"  {click.format_filename(fault)}")
+        remedies = []
+        if result.unexpected:
+            remedies.append(" Move the unexpected files away.")
+        if result.missing or result.changed:
+            remedies.append(" To repair it, run the command that made it again.")
+        faults.append(f"{folder} is not what its manifest says.{''.join(remedies)}")
+    if faults:
+        raise TurbgenError("\n".join(faults))

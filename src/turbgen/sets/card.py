@@ -1,0 +1,84 @@
+"""A set's README.md, a dataset card in the form that the Hugging Face Hub reads."""
+
+import html
+import json
+import re
+
+from turbgen.sets.manifest import Manifest
+
+_SIZES = {10**3: "n<1K", 10**4: "1K<n<10K", 10**5: "10K<n<100K", 10**6: "100K<n<1M"}
+_SPLITS = {
+    "train": ("train", "Training"),
+    "val": ("validation", "Validation"),
+    "test": ("test", "Test"),
+}
+
+
+def dataset_card(manifest: Manifest) -> str:
+    """The folder's name is left out, so that a set is the same under any name."""
+    recipe, frames = manifest.recipe, len(manifest.frames)
+    hub_split, purpose = _SPLITS[recipe.split]
+    turbulence = f"{recipe.simulator['name']} turbulence" if recipe.simulator else "no turbulence"
+    title = f"{purpose} set with {turbulence}"
+    size = next((label for most, label in _SIZES.items() if frames < most), "1M<n<10M")
+    boxes = "follow the content" if recipe.boxes == "follow" else "are where the source has them"
+    counts = "\n".join(
+        f"| Boxes of {_as_text(name)} (category {category}) | {count:,} |"
+        for category, (name, count) in enumerate(manifest.box_counts.items(), 1)
+    )
+    # No line of JSON can start with a backtick, so no value can close the block.
+    recipe_json = json.dumps(recipe.as_dict(), indent=2)
+    return f"""\
+---
+pretty_name: {json.dumps(title)}
+license: other
+task_categories:
+- object-detection
+tags:
+- atmospheric-turbulence
+- coco
+- turbgen
+size_categories:
+- {size}
+configs:
+- config_name: default
+  data_files:
+  - split: {hub_split}
+    path: images/*.png
+---
+
+# {title}
+
+Rendered by turbgen from {_as_text(manifest.source.title)}. Frames are lossless PNGs in `images/`,
+and `annotations.json` labels them in COCO's format. Boxes {boxes}.
+
+| | |
+|---|---|
+| Frames | {frames:,} |
+{counts}
+| Tilt, RMS per axis | {manifest.severity.tilt_px:g} px |
+| Blur, as a Gaussian's sigma | {manifest.severity.blur_px:g} px |
+| Digest | `{manifest.compute_digest()}` |
+
+## Terms
+
+{_as_text(manifest.source.terms)}
+
+## Check it, or render it again
+
+```sh
+turbgen verify .
+turbgen reproduce manifest.json --source YOUR_COPY_OF_THE_SOURCE --out datasets
+```
+
+## Recipe
+
+```json
+{recipe_json}
+```
+"""
+
+
+def _as_text(text: str) -> str:
+    """The source's words on one line, with nothing that Markdown or HTML would act on."""
+    return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(" ".join(text.split()), quote=False))

@@ -1,0 +1,168 @@
+"""A set's folder through its life: found, reopened, finished.
+
+While a set is unfinished it has no manifest.json, and its ``.unfinished/`` holds the recipe, the
+journals, half-written files and the last manifest, if there was one. Each step below is one rename,
+so a crash at any moment leaves a folder that is either whole or plainly unfinished.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.annotations import read_labels, read_owner
+from turbgen.sets.files import (
+    ANNOTATIONS,
+    CARD,
+    IMAGES,
+    MANIFEST,
+    atomic_file,
+    list_files,
+    sha256_of_file,
+    write_atomically,
+)
+from turbgen.sets.journal import Entry, read_journals
+from turbgen.sets.manifest import Manifest, NewerFormatError, read_manifest
+from turbgen.sets.recipe import Recipe
+
+WORK = ".unfinished"
+
+_CLAIM = "claim.json"
+
+
+class _Claim(msgspec.Struct):
+    recipe: Recipe
+    frames: list[str]
+    """Frames that are turbgen's, though no journal or manifest says so any longer."""
+
+
+@dataclass(kw_only=True)
+class Contents:
+    """What a folder holds. Nothing in it has been checked against the frames' files."""
+
+    files: set[str]
+    recipe: Recipe | None = None
+    manifest: Manifest | None = None
+    """Set only if the set stands as finished."""
+    entries: dict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
+    """By frame name, for each frame that turbgen wrote here: the versions that it may be."""
+
+    def foreign_files(self) -> list[str]:
+        if self.recipe is None:
+            return sorted(self.files)
+        others = self.files.difference([f"{IMAGES}/{name}" for name in self.entries])
+        return sorted(others - {ANNOTATIONS, CARD, MANIFEST})
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of ``folder``. The system frees the lock if this process dies."""
+    real = folder.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    path = real.with_name(f".{real.name}.lock")
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout as error:
+        raise TurbgenError(
+            f"Another run is writing {folder}. Wait for it to end, or choose another --out."
+        ) from error
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def held_recipe(folder: Path) -> Recipe | None:
+    return read_contents(folder).recipe
+
+
+def read_contents(folder: Path) -> Contents:
+    if not folder.exists():
+        return Contents(files=set())
+    if not folder.is_dir():
+        raise TurbgenError(f"{folder} is a file. Move it, or choose another --name or --out.")
+    work = folder / WORK
+    contents = Contents(files={n for n in list_files(folder) if not n.startswith(f"{WORK}/")})
+    contents.manifest = _intact_manifest(folder / MANIFEST)
+    if manifest := contents.manifest or _intact_manifest(work / MANIFEST):
+        contents.recipe = manifest.recipe
+        _add_entries(contents, manifest, folder)
+    if claim := _read_claim(folder, needed=manifest is None):
+        contents.recipe = contents.recipe or claim.recipe
+        for name in claim.frames:
+            contents.entries.setdefault(name, [])
+    for entry in read_journals(work):
+        contents.entries[entry.record.name].append(entry)
+    return contents
+
+
+def reopen(folder: Path, recipe: Recipe, contents: Contents) -> None:
+    """Mark the set as unfinished, before anything in it changes."""
+    work = folder / WORK
+    work.mkdir(parents=True, exist_ok=True)
+    claim = _Claim(recipe, [name for name, versions in contents.entries.items() if not versions])
+    write_atomically(work / _CLAIM, msgspec.json.encode(claim))
+    if contents.manifest:
+        (folder / MANIFEST).replace(work / MANIFEST)
+    else:
+        (folder / MANIFEST).unlink(missing_ok=True)
+    (folder / IMAGES).mkdir(exist_ok=True)
+    for partial in work.glob(".*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def finish(folder: Path, manifest: Manifest) -> None:
+    """Put the manifest in place. It waits in ``WORK`` while the journals that it replaces go."""
+    work = folder / WORK
+    with atomic_file(work / MANIFEST) as file:
+        file.write(manifest.encode())
+    for path in work.iterdir():
+        if path.name != MANIFEST:
+            path.unlink(missing_ok=True)
+    (work / MANIFEST).replace(folder / MANIFEST)
+    work.rmdir()
+
+
+def tidy(folder: Path) -> None:
+    """Remove what a crash just before or after the set's last step left in a whole set."""
+    if (work := folder / WORK).exists():
+        for path in work.iterdir():
+            path.unlink(missing_ok=True)
+        work.rmdir()
+
+
+def _intact_manifest(path: Path) -> Manifest | None:
+    try:
+        manifest = read_manifest(path)
+    except NewerFormatError:
+        raise
+    except TurbgenError:
+        return None
+    return manifest if manifest.is_intact() else None
+
+
+def _add_entries(contents: Contents, manifest: Manifest, folder: Path) -> None:
+    moved = None
+    # Labels that followed the content are kept nowhere but in the annotations.
+    if manifest.recipe.boxes == "follow" and ANNOTATIONS in contents.files:
+        is_intact = sha256_of_file(folder / ANNOTATIONS) == manifest.files[ANNOTATIONS]
+        moved = read_labels(folder / ANNOTATIONS) if is_intact else None
+    for record in manifest.frames:
+        labels = None if moved is None else moved.get(record.id, b"[]")
+        contents.entries[record.name] = [Entry(record, manifest.files[record.path], labels)]
+
+
+def _read_claim(folder: Path, *, needed: bool) -> _Claim | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode((folder / WORK / _CLAIM).read_bytes(), type=_Claim)
+    if needed:
+        with suppress(FileNotFoundError, TurbgenError):
+            return _Claim(*read_owner(folder / ANNOTATIONS))
+    return None

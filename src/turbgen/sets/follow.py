@@ -1,0 +1,116 @@
+"""Moves boxes, points and masks with the content of a frame.
+
+``shift_px`` is shaped (2, H, W): down, then right, indexed by output pixel. Coordinates are COCO's:
+x then y, with pixel ``i`` covering ``i`` to ``i + 1``.
+"""
+
+import math
+import warnings
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from turbgen.sources.dataset import Label
+
+_DECIMALS = 2
+
+
+def follow_boxes(boxes_xyxy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
+    """Move each edge of (N, 4) boxes by the mean shift across it, along its length.
+
+    Boxes stay inside the frame, and none shrinks below a pixel, so none is lost.
+    """
+    down, right = shift_px
+    moved = np.array(boxes_xyxy, dtype=np.float64).reshape(-1, 4)
+    for box in moved:
+        x0, y0, x1, y1 = box.tolist()
+        box[0::2] = _follow_edges(right[_span(y0, y1, right.shape[0])], x0, x1)
+        box[1::2] = _follow_edges(down.T[_span(x0, x1, down.shape[1])], y0, y1)
+    return moved
+
+
+def follow_points(points_xy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
+    """Where the content at (N, 2) points ends up: the q with q = p + shift(q), inside the frame."""
+    points = np.array(points_xy, dtype=np.float64).reshape(-1, 2)
+    height, width = shift_px.shape[1:]
+
+    def shift_at(at: np.ndarray) -> np.ndarray:
+        columns, rows = np.floor(at).clip(0, (width - 1, height - 1)).astype(np.intp).T
+        return shift_px[::-1, rows, columns].T
+
+    moved = points
+    for _ in range(3):
+        moved = points + shift_at(moved)
+    return moved.clip(0, (width, height))
+
+
+def follow_mask(mask: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
+    """Warp an (H, W) or (H, W, C) mask as the frame was warped, taking the nearest pixel."""
+    height, width = shift_px.shape[1:]
+    rows = np.rint(np.arange(height)[:, None] - shift_px[0]).clip(0, height - 1)
+    columns = np.rint(np.arange(width) - shift_px[1]).clip(0, width - 1)
+    return mask[rows.astype(np.intp), columns.astype(np.intp)]
+
+
+def follow_labels(labels: list[Label], shift_px: np.ndarray) -> list[Label]:
+    """Labels after the shift. They are rounded, so that every machine writes the same digits."""
+    return [_follow_label(label, shift_px) for label in labels]
+
+
+def _follow_label(label: Label, shift_px: np.ndarray) -> Label:
+    x, y, w, h = label.bbox
+    corners = follow_boxes(np.array([x, y, x + w, y + h]), shift_px)[0].tolist()
+    x0, y0, x1, y1 = (round(value, _DECIMALS) for value in corners)
+    least = 10.0**-_DECIMALS
+    bbox = x0, y0, max(round(x1 - x0, _DECIMALS), least), max(round(y1 - y0, _DECIMALS), least)
+    area = round(label.area * bbox[2] * bbox[3] / (w * h), 2 * _DECIMALS)
+    moved = msgspec.structs.replace(label, bbox=bbox, area=area)
+    if isinstance(label.segmentation, dict):
+        moved.segmentation, moved.area = _follow_run_lengths(label.segmentation, shift_px)
+    elif label.segmentation:
+        moved.segmentation = [
+            follow_points(np.array(polygon), shift_px).round(_DECIMALS).ravel().tolist()
+            for polygon in label.segmentation
+        ]
+    if label.keypoints:
+        triples = np.array(label.keypoints).reshape(-1, 3)
+        labelled = triples[:, 2] > 0
+        triples[labelled, :2] = follow_points(triples[labelled, :2], shift_px).round(_DECIMALS)
+        moved.keypoints = triples.ravel().tolist()
+    return moved
+
+
+def _follow_run_lengths(rle: dict[str, Any], shift_px: np.ndarray) -> tuple[dict[str, Any], float]:
+    from pycocotools import mask as coco_mask
+
+    height, width = rle["size"]
+    if isinstance(rle["counts"], list):
+        rle = coco_mask.frPyObjects(rle, height, width)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Its array protocol predates NumPy 2.
+        mask = follow_mask(coco_mask.decode(rle), shift_px)
+    counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
+    return {"counts": counts, "size": [height, width]}, float(np.count_nonzero(mask))
+
+
+def _span(low: float, high: float, size: int) -> slice:
+    start = min(max(math.floor(low), 0), size - 1)
+    return slice(start, max(math.ceil(high), start + 1))
+
+
+def _follow_edges(strip: np.ndarray, low: float, high: float) -> tuple[float, float]:
+    """Move two opposite edges. ``strip`` has one row for each pixel along them."""
+    size = strip.shape[1]
+    least = min(max(high - low, 0.0), 1.0)
+
+    def follow(edge: float) -> float:
+        # An edge lies between two columns of pixels.
+        beside = strip[:, _span(edge - 0.5, edge + 0.5, size)]
+        return min(max(edge + math.fsum(beside.flat) / beside.size, 0.0), size)
+
+    low, high = follow(low), follow(high)
+    if high - low < least:
+        low = min(max((low + high - least) / 2, 0.0), size - least)
+        high = low + least
+    return low, high

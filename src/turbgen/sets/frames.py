@@ -1,0 +1,134 @@
+"""A worker's job: decode each source frame once, and write it into every set that wants it."""
+
+import hashlib
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+
+import cv2
+import numpy as np
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.annotations import labels_sha256
+from turbgen.sets.files import IMAGES, sha256_of, write_atomically
+from turbgen.sets.folder import WORK
+from turbgen.sets.follow import follow_labels
+from turbgen.sets.journal import Entry, note, open_journal
+from turbgen.sets.manifest import FrameRecord
+from turbgen.sets.recipe import Recipe
+from turbgen.sets.streams import frame_rng, stream_key
+from turbgen.sources.dataset import SourceFrame, decode_labels, encode_labels
+from turbgen.sources.images import Window, decode_image, grey_window, read_image_bytes, to_greys
+
+if TYPE_CHECKING:
+    from turbgen.simulators import Simulator
+
+
+@dataclass(frozen=True)
+class Target:
+    """A set being written. ``folder`` is absolute, as workers may start anywhere."""
+
+    folder: Path
+    recipe: Recipe
+    simulator: "Simulator | None"
+
+
+class Task(NamedTuple):
+    path: str
+    frame: SourceFrame
+    targets: list[int]
+
+
+class BatchResult(NamedTuple):
+    tasks: int
+    entries: list[tuple[int, Entry]]
+    """With the index of their target."""
+    faults: list[str]
+    """Source files that could not be used, and why."""
+
+
+class _Decoded(NamedTuple):
+    frame: SourceFrame
+    image: np.ndarray
+    window: Window | None
+    source_sha256: str
+    labels_sha256: str
+
+
+def pixels_sha256(image: np.ndarray) -> str:
+    """Of a line with the shape and bit depth, then the samples: BGR, little-endian, by rows."""
+    digest = hashlib.sha256(f"{'x'.join(map(str, image.shape))} {8 * image.itemsize}\n".encode())
+    digest.update(np.ascontiguousarray(image, image.dtype.newbyteorder("<")).data)
+    return digest.hexdigest()
+
+
+def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
+    result = BatchResult(len(tasks), [], [])
+    with ExitStack() as stack:
+        stack.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
+        writers = {
+            index: _Writer(targets[index], stack)
+            for index in {index for task in tasks for index in task.targets}
+        }
+        for path, frame, indices in tasks:
+            try:
+                data = read_image_bytes(path)
+                image = decode_image(data, (frame.width, frame.height))
+            except TurbgenError as error:
+                result.faults.append(f"{path}: {error}")
+                continue
+            window = None if image.dtype == np.uint8 else grey_window(image)
+            decoded = _Decoded(frame, image, window, sha256_of(data), labels_sha256(frame))
+            result.entries.extend((index, writers[index].write(decoded)) for index in indices)
+    return result
+
+
+class _Writer:
+    def __init__(self, target: Target, stack: ExitStack) -> None:
+        self.recipe, self.simulator = recipe, simulator = target.recipe, target.simulator
+        self.images, self.work = target.folder / IMAGES, target.folder / WORK
+        if simulator is not None and simulator.revision != recipe.revision:
+            raise TurbgenError(
+                f"A worker has revision {simulator.revision} of {simulator.name}, and this run "
+                f"needs {recipe.revision}. Install the same turbgen on every machine."
+            )
+        if not os.access(self.work, os.W_OK):
+            raise TurbgenError(
+                f"A worker cannot write to {target.folder}. Workers need the source and the "
+                "output at the same paths as this machine, on a shared filesystem."
+            )
+        self.journal: BinaryIO = stack.enter_context(open_journal(self.work))
+        self.key = stream_key(recipe.seed or 0, recipe.simulator or {}, recipe.split)
+
+    def write(self, decoded: _Decoded) -> Entry:
+        frame, image, window = decoded.frame, decoded.image, decoded.window
+        strength = moved = None
+        if self.simulator is not None:
+            result = self.simulator(image, frame_rng(self.key, frame.file_name))
+            image, strength = result.image, float(f"{result.strength:.6g}")
+            if self.recipe.boxes == "follow":
+                labels = decode_labels(frame.labels)
+                moved = encode_labels(follow_labels(labels, result.shift_px) if labels else [])
+        if self.recipe.depth == 16 and image.dtype == np.uint16:
+            window = None
+        if window is not None:
+            image = to_greys(image, window, self.recipe.depth)
+        png = cv2.imencode(".png", image)[1].tobytes()
+        record = FrameRecord(
+            name=frame.name,
+            id=frame.id,
+            source=frame.file_name,
+            source_sha256=decoded.source_sha256,
+            labels_sha256=decoded.labels_sha256,
+            pixels_sha256=pixels_sha256(image),
+            video_id=frame.video_id,
+            strength=strength,
+            window=window,
+        )
+        entry = Entry(record, sha256_of(png), moved)
+        note(self.journal, entry)
+        write_atomically(self.images / frame.name, png, self.work)
+        return entry

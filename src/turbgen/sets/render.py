@@ -1,0 +1,165 @@
+"""Makes planned sets real: starts, resumes or repairs each, or leaves it alone if it is whole."""
+
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from tqdm import tqdm
+
+from turbgen.errors import TurbgenError, some_of
+from turbgen.sets import folder
+from turbgen.sets.assemble import assemble
+from turbgen.sets.frames import Target, Task
+from turbgen.sets.manifest import Manifest
+from turbgen.sets.plan import SetPlan
+from turbgen.sets.survey import Hashes, Survey, survey
+from turbgen.sets.workers import render_tasks
+from turbgen.sources.dataset import folded
+from turbgen.sources.images import read_image
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetResult:
+    folder: Path
+    manifest: Manifest
+    rendered: int
+    """Frames written by this run."""
+    was_whole: bool
+    clipped: int
+    dropped: int
+
+
+def render_sets(
+    plans: Sequence[SetPlan],
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> list[SetResult]:
+    """Render ``plans`` on ``jobs`` local workers (default: all cores) or on a Dask ``scheduler``.
+
+    If any folder holds something else, this raises before it writes to any of them.
+    """
+    _check_request(plans, jobs)
+    with ExitStack() as stack:
+        for path in sorted(plan.folder for plan in plans):
+            stack.enter_context(folder.locked(path))
+        source_hashes = Hashes()
+        surveys = [survey(plan, source_hashes) for plan in plans]
+        del source_hashes
+        kept = [len(found.done) for found in surveys]
+        tasks = _tasks(surveys)
+        _check_sources(surveys, tasks)
+        try:
+            manifests = _complete(surveys, tasks, jobs, scheduler, progress)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise TurbgenError(
+                f"Cannot write to {plans[0].folder.parent}: {error.strerror}. Finished frames are "
+                "kept: free some space and run the command again."
+            ) from error
+    return [
+        SetResult(
+            folder=found.plan.folder,
+            manifest=manifest,
+            rendered=len(manifest.frames) - count,
+            was_whole=found.is_whole,
+            clipped=sum(frame.clipped for frame in found.plan.dataset.frames),
+            dropped=sum(frame.dropped for frame in found.plan.dataset.frames),
+        )
+        for found, manifest, count in zip(surveys, manifests, kept, strict=True)
+    ]
+
+
+def _check_request(plans: Sequence[SetPlan], jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise TurbgenError(f"The number of jobs is {jobs}. It must be 1 or more.")
+    paths = [folded(str(plan.folder.resolve())) for plan in plans]
+    for plan, path in zip(plans, paths, strict=True):
+        if paths.count(path) > 1:
+            raise TurbgenError(
+                f"Two of these sets would both be {plan.folder}. Make them one at a time, each "
+                "with a --name of its own."
+            )
+
+
+def _tasks(surveys: list[Survey]) -> list[Task]:
+    """One task for each source frame that any set lacks."""
+    tasks: dict[int, Task] = {}
+    for index, found in enumerate(surveys):
+        source = f"{found.plan.dataset.images.absolute()}/"
+        for frame in found.plan.dataset.frames:
+            if frame.name not in found.done:
+                if id(frame) not in tasks:
+                    tasks[id(frame)] = Task(source + frame.pixel_file, frame, [])
+                tasks[id(frame)].targets.append(index)
+    return list(tasks.values())
+
+
+def _check_sources(surveys: list[Survey], tasks: list[Task]) -> None:
+    """Leave a finished set finished if its source has gone bad, and start none without one."""
+    faults = []
+    for path, frame, targets in tasks:
+        if any(surveys[index].contents.manifest for index in targets):
+            try:
+                read_image(path, (frame.width, frame.height))
+            except TurbgenError as error:
+                faults.append(str(error).removesuffix("."))
+    if faults:
+        raise _bad_sources(faults, "Nothing was changed.")
+    is_new = not any(found.done for found in surveys)
+    if is_new and not any(os.path.exists(task.path) for task in tasks):  # noqa: PTH110
+        faults = [f"{task.path}: missing" for task in tasks]
+        raise _bad_sources(faults, "None was found, so check --source or --images too.")
+
+
+def _complete(
+    surveys: list[Survey],
+    tasks: list[Task],
+    jobs: int | None,
+    scheduler: str | None,
+    progress: bool,
+) -> list[Manifest]:
+    for found in surveys:
+        if not found.is_whole:
+            folder.reopen(found.plan.folder, found.plan.recipe, found.contents)
+    targets = [Target(s.plan.folder.absolute(), s.plan.recipe, s.plan.simulator) for s in surveys]
+    faults = []
+    if tasks:
+        # In a log file, a line every half minute is enough.
+        interval_s = 0.1 if sys.stderr.isatty() else 30
+        with (
+            tqdm(
+                total=len(tasks), unit="frame", disable=not progress, mininterval=interval_s
+            ) as bar,
+            closing(render_tasks(targets, tasks, jobs, scheduler)) as results,
+        ):
+            for result in results:
+                for index, entry in result.entries:
+                    surveys[index].done[entry.record.name] = entry
+                faults += result.faults
+                bar.update(result.tasks)
+    manifests = []
+    for found in surveys:
+        if found.is_whole and found.contents.manifest:
+            folder.tidy(found.plan.folder)
+            manifests.append(found.contents.manifest)
+        elif len(found.done) == len(found.plan.dataset.frames):
+            manifests.append(assemble(found))
+    if faults:
+        raise _bad_sources(faults, "Finished frames are kept.")
+    return manifests
+
+
+def _bad_sources(faults: list[str], outcome: str) -> TurbgenError:
+    count = "1 source image" if len(faults) == 1 else f"{len(faults):,} source images"
+    listed = some_of(sorted(faults), 20, "\n  ")
+    return TurbgenError(
+        f"{count} cannot be used:\n  {listed}\nRestore each file, or take it out of the "
+        f"annotations, and run the command again. {outcome}"
+    )

@@ -1,0 +1,42 @@
+"""Checks a set's files against its manifest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from turbgen.sets.files import MANIFEST, list_files, sha256_of_file
+from turbgen.sets.manifest import Manifest, read_manifest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    manifest: Manifest
+    missing: list[str]
+    changed: list[str]
+    unexpected: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not (self.missing or self.changed or self.unexpected)
+
+    def faults(self) -> list[str]:
+        kinds = {"missing": self.missing, "changed": self.changed, "unexpected": self.unexpected}
+        return [f"{kind}: {name}" for kind, names in kinds.items() for name in names]
+
+
+def verify_set(folder: Path | str) -> Verification:
+    """Hash every file. Raises ``TurbgenError`` if there is no manifest to check them against."""
+    manifest = read_manifest(folder)
+    folder = Path(folder) if Path(folder).is_dir() else Path(folder).parent
+    present = set(list_files(folder)) - {MANIFEST}
+    missing, changed = [], [] if manifest.is_intact() else [MANIFEST]
+    prefix = f"{folder}/"
+    for name, sha256 in manifest.files.items():
+        try:
+            if name not in present:
+                missing.append(name)
+            elif sha256_of_file(prefix + name) != sha256:
+                changed.append(name)
+        except (FileNotFoundError, IsADirectoryError):  # A link to nothing, or to a folder.
+            missing.append(name)
+    unexpected = sorted(present.difference(manifest.files))
+    return Verification(manifest=manifest, missing=missing, changed=changed, unexpected=unexpected)

@@ -1,0 +1,104 @@
+"""Runs batches of frames in this process, in local workers, or on a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.frames import BatchResult, Target, Task, render_batch
+
+MAX_BATCH_FRAMES = 64
+
+_CONNECT_TIMEOUT_S = 10
+
+
+def render_tasks(
+    targets: list[Target], tasks: list[Task], jobs: int | None, scheduler: str | None
+) -> Generator[BatchResult, None, None]:
+    """Results in any order. ``jobs`` counts local workers: by default, one for each core."""
+    if scheduler is None and (jobs == 1 or len(tasks) == 1):
+        # Small batches keep the progress bar moving.
+        for start in range(0, len(tasks), 16):
+            yield render_batch(targets, tasks[start : start + 16])
+        return
+
+    from joblib import Parallel, delayed
+
+    with _local(jobs, len(tasks)) if scheduler is None else _cluster(scheduler) as workers:
+        run = Parallel(batch_size=1, return_as="generator_unordered")
+        yield from run(delayed(render_batch)(targets, batch) for batch in _batches(tasks, workers))
+
+
+def _batches(tasks: list[Task], workers: int) -> Iterator[list[Task]]:
+    """Large while there is much to do, then smaller, so that all workers end together."""
+    start = 0
+    while start < len(tasks):
+        size = min(max((len(tasks) - start) // (4 * workers), 1), MAX_BATCH_FRAMES)
+        yield tasks[start : start + size]
+        start += size
+
+
+@contextmanager
+def _local(jobs: int | None, tasks: int) -> Iterator[int]:
+    from joblib import cpu_count, parallel_config
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    workers = min(jobs or cpu_count(), tasks)
+    try:
+        with parallel_config(
+            "loky",
+            n_jobs=workers,
+            inner_max_num_threads=1,
+            initializer=_serve,
+            initargs=(os.getpid(),),
+        ):
+            yield workers
+    except TerminatedWorkerError as error:
+        raise TurbgenError(
+            "A worker was killed, perhaps for want of memory. Finished frames are kept: run the "
+            "command again, with fewer --jobs if memory is short."
+        ) from error
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it however it ends."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    # On Windows a parent's id outlives it, and a launcher may stand between the two.
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[int]:
+    from joblib import parallel_config
+
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise TurbgenError("--scheduler needs Dask: pip install 'turbgen[dask]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S)
+    except (OSError, ValueError) as error:
+        raise TurbgenError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
+            "the address that it prints."
+        ) from error
+    # A batch queue may take any time to start the first worker.
+    with client, parallel_config("dask", n_jobs=-1):
+        client.wait_for_workers(1)
+        try:
+            yield max(sum(client.nthreads().values()), 2)
+        except KilledWorker as error:
+            raise TurbgenError(
+                "Dask workers keep dying, perhaps for want of memory. Finished frames are kept: "
+                "give the workers more and run the command again."
+            ) from error
