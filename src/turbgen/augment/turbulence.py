@@ -1,0 +1,166 @@
+"""The training-time transform: fresh turbulence for every sample."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from turbgen.augment.curriculum import Curriculum
+from turbgen.augment.draw import Draw, check_seed_part, next_draw
+from turbgen.errors import TurbgenError
+from turbgen.sets.follow import follow_boxes, follow_mask, follow_points
+from turbgen.simulators import Frame, Simulator, StrengthRange, simulator_from_recipe
+
+
+@dataclass(frozen=True)
+class Distorted:
+    """A transformed image, and the means to bring its labels along."""
+
+    image: NDArray[Any]
+    strength: float = 0.0
+    """The γ or D/r0 that it got; 0 if it was left clean."""
+    followed: Frame | None = None
+    """The frame whose shifts labels follow, or None if they stay put."""
+
+    def boxes(self, xyxy_px: ArrayLike) -> NDArray[Any]:
+        """Boxes, (N, 4) as left, top, right, bottom, for the transformed image."""
+        if self.followed is None:
+            return np.asarray(xyxy_px)
+        return follow_boxes(np.asarray(xyxy_px, np.float64).reshape(-1, 4), self.followed.shift_px)
+
+    def points(self, xy_px: ArrayLike) -> NDArray[Any]:
+        """Keypoints or vertices, (..., 2) as column then row, for the transformed image."""
+        if self.followed is None:
+            return np.asarray(xy_px)
+        flat = np.asarray(xy_px, np.float64).reshape(-1, 2)
+        return follow_points(flat, self.followed.shift_px).reshape(np.shape(xy_px))
+
+    def mask(self, mask: NDArray[Any]) -> NDArray[Any]:
+        """A mask or label map, (H, W, ...), for the transformed image."""
+        return mask if self.followed is None else follow_mask(mask, self.followed.shift_px)
+
+
+@dataclass(frozen=True)
+class Turbulence:
+    """Passes an image through ``simulator`` with probability ``p``.
+
+    Parameters
+    ----------
+    strength
+        γ or D/r0: a number, a (low, high) range to draw from uniformly, or None for the
+        simulator's own. A strength of 0 leaves the image clean.
+    curriculum
+        Scales that strength as training goes on.
+    boxes
+        Whether labels ``"keep"`` their places, as in the study, or ``"follow"`` the content.
+    """
+
+    simulator: Simulator
+    _: KW_ONLY
+    p: float = 1.0
+    strength: float | tuple[float, float] | None = None
+    curriculum: Curriculum | None = None
+    boxes: Literal["keep", "follow"] = "keep"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_seed_part("seed", self.seed)
+        if isinstance(self.simulator, type) or not hasattr(self.simulator, "with_strength"):
+            raise TurbgenError(
+                f"Turbulence needs a simulator, such as turbgen.Geometric(), not {self.simulator!r}."
+            )
+        if not 0 <= self.p <= 1:
+            raise TurbgenError(f"p is a probability, from 0 to 1, not {self.p}.")
+        if self.boxes not in ("keep", "follow"):
+            raise TurbgenError(f'boxes must be "keep" or "follow", not {self.boxes!r}.')
+        simulator, low, high = self._range()
+        if not 0 <= low <= high:
+            raise TurbgenError(
+                f"strength must be 0 or more, and a range must be (low, high), not {self.strength}."
+            )
+        # A strength that the simulator refuses must stop the run now, not hours into it.
+        peak = high * (max(self.curriculum.start, self.curriculum.end) if self.curriculum else 1)
+        if peak:
+            simulator.with_strength(peak)
+
+    def __call__(self, image: NDArray[Any], draw: Draw | None = None) -> Distorted:
+        """Transform ``image``, (H, W) or (H, W, C), at the resolution that it was taken at.
+
+        Without ``draw``, it takes the active one (see `SeededDataset`), or failing that a random
+        one from Python's `random`, which a DataLoader seeds differently in each worker.
+        """
+        draw = draw or next_draw() or Draw(sample=random.getrandbits(64))
+        simulator, low, high = self._range()
+        scale = self._scale(draw)
+        rng = draw.rng(self.seed)
+        chance, share = rng.random(2).tolist()
+        strength = scale * min(low + (high - low) * share, high)
+        if chance >= self.p or strength == 0:
+            return Distorted(image)
+        if strength != simulator.strength:
+            simulator = simulator.with_strength(strength)
+        frame = simulator(image, rng)
+        return Distorted(frame.image, strength, frame if self.boxes == "follow" else None)
+
+    def recipe(self) -> dict[str, Any]:
+        """Everything but the seed, fit for JSON. `from_recipe` inverts it."""
+        return {
+            "simulator": self.simulator.recipe(),
+            "p": self.p,
+            "strength": np.asarray(self.strength).tolist(),
+            "curriculum": asdict(self.curriculum) if self.curriculum else None,
+            "boxes": self.boxes,
+        }
+
+    @classmethod
+    def from_recipe(cls, recipe: Mapping[str, Any], *, seed: int = 0) -> "Turbulence":
+        try:
+            fields = msgspec.convert(recipe, _Recipe)
+        except msgspec.ValidationError as error:
+            raise TurbgenError(f"This is not a recipe for Turbulence: {error}.") from error
+        curriculum = fields.curriculum
+        return cls(
+            simulator_from_recipe(fields.simulator),
+            p=fields.p,
+            strength=fields.strength,
+            curriculum=None if curriculum is None else Curriculum(**curriculum),  # type: ignore[misc]
+            boxes=fields.boxes,
+            seed=seed,
+        )
+
+    def _range(self) -> tuple[Simulator, float, float]:
+        simulator = self.simulator
+        if isinstance(simulator, StrengthRange):
+            simulator, low, high = simulator.simulator, simulator.low, simulator.high
+        else:
+            low = high = simulator.strength
+        match self.strength:
+            case None:
+                return simulator, low, high
+            case (low, high):
+                return simulator, float(low), float(high)
+            case int() | float() | np.number():
+                return simulator, float(self.strength), float(self.strength)
+        raise TurbgenError(f"strength must be a number or (low, high), not {self.strength!r}.")
+
+    def _scale(self, draw: Draw) -> float:
+        if self.curriculum is None:
+            return 1.0
+        if draw.progress is None:
+            raise TurbgenError(
+                "A curriculum must know how far training has come. Wrap the dataset in "
+                "SeededDataset(dataset, seed=..., epochs=...), or pass Draw(..., progress=...)."
+            )
+        return self.curriculum.scale(draw.progress)
+
+
+class _Recipe(msgspec.Struct, forbid_unknown_fields=True):
+    simulator: dict[str, Any]
+    p: float = 1.0
+    strength: float | tuple[float, float] | None = None
+    curriculum: dict[Literal["start", "end", "ramp"], float] | None = None
+    boxes: Literal["keep", "follow"] = "keep"
