@@ -67,8 +67,8 @@ and `annotations.json` labels them in COCO's format. Boxes {boxes}.
 ## Check it, or render it again
 
 ```sh
-turbgen verify .
-turbgen reproduce manifest.json --source YOUR_COPY_OF_THE_SOURCE --out datasets
+turbgen verify THIS_FOLDER
+turbgen reproduce THIS_FOLDER/manifest.json --source YOUR_COPY_OF_THE_SOURCE --out reproduced
 ```
 
 ## Recipe

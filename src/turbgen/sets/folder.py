@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, some_of
 from turbgen.sets.annotations import read_labels, read_owner
 from turbgen.sets.files import (
     ANNOTATIONS,
@@ -29,6 +29,7 @@ from turbgen.sets.files import (
 from turbgen.sets.journal import Entry, read_journals
 from turbgen.sets.manifest import Manifest, NewerFormatError, read_manifest
 from turbgen.sets.recipe import Recipe
+from turbgen.sources.dataset import Dataset
 
 WORK = ".unfinished"
 
@@ -52,11 +53,21 @@ class Contents:
     entries: dict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     """By frame name, for each frame that turbgen wrote here: the versions that it may be."""
 
-    def foreign_files(self) -> list[str]:
-        if self.recipe is None:
-            return sorted(self.files)
-        others = self.files.difference([f"{IMAGES}/{name}" for name in self.entries])
-        return sorted(others - {ANNOTATIONS, CARD, MANIFEST})
+    def conflict(self, recipe: Recipe, dataset: Dataset) -> str | None:
+        """Why the set of ``recipe`` and ``dataset`` may not be written here, if it may not."""
+        if self.recipe and (differences := self.recipe.differences(recipe)):
+            return f"holds a set with another recipe: its {some_of(differences, 8, '; ')}"
+        ours = [ANNOTATIONS, CARD, MANIFEST, *(f"{IMAGES}/{name}" for name in self.entries)]
+        if foreign := self.files.difference(ours if self.recipe else []):
+            return f"holds files that turbgen did not write: {some_of(sorted(foreign))}"
+        # A source may lose a few frames, but a mistaken --source must not wipe out a set.
+        lost = self.entries.keys() - {frame.name for frame in dataset.frames}
+        if 2 * len(lost) > len(self.entries):
+            return (
+                f"was made from another source: {len(lost):,} of its {len(self.entries):,} frames "
+                f"({some_of(sorted(lost), 2)}) would not come from {dataset.annotations}"
+            )
+        return None
 
 
 @contextmanager
@@ -77,10 +88,6 @@ def locked(folder: Path) -> Iterator[None]:
         finally:
             with suppress(OSError):
                 path.unlink()
-
-
-def held_recipe(folder: Path) -> Recipe | None:
-    return read_contents(folder).recipe
 
 
 def read_contents(folder: Path) -> Contents:

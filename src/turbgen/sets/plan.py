@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.folder import held_recipe
+from turbgen.sets.folder import read_contents
 from turbgen.sets.recipe import Boxes, Depth, Recipe
 from turbgen.sources.dataset import Dataset, stays_inside
 from turbgen.sources.source import Source
@@ -63,9 +63,7 @@ def plan_train(
     split: dict[str, Any] = {"split_by": settings.split_by, "split_seed": settings.split_seed}
     if own_val:
         split = {"split_by": "source"}
-    labels = [_strength_label(simulator) for simulator in simulators]
-    if len(simulators) == 1 and not _states_strength(simulators[0].recipe()):
-        labels = [simulators[0].name]
+    labels = _train_labels(simulators)
     clean = [
         _plan(source, train, Path(out, "train-clean"), None, settings, "train", **split),
         _plan(source, val, Path(out, "val-clean"), None, settings, "val", **split),
@@ -130,9 +128,20 @@ def _plan(
     return SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
 
 
-def _states_strength(recipe: dict[str, Any]) -> bool:
-    optics = recipe.get("optics")
-    return not optics or "strength_range" in recipe or optics.get("d_over_r0") is not None
+def usual_name(split: str, simulator: "Simulator | None") -> str:
+    """The folder that a set gets when it is made on its own."""
+    if simulator is None:
+        return f"{split}-clean"
+    return f"{split}-{simulator.name if split == 'test' else _train_labels([simulator])[0]}"
+
+
+def _train_labels(simulators: Sequence["Simulator"]) -> list[str]:
+    if len(simulators) == 1:
+        recipe = simulators[0].recipe()
+        optics = recipe.get("optics")
+        if optics and optics.get("d_over_r0") is None and "strength_range" not in recipe:
+            return [simulators[0].name]
+    return [_strength_label(simulator) for simulator in simulators]
 
 
 def _strength_label(simulator: "Simulator") -> str:
@@ -161,6 +170,7 @@ def _step_aside(clean: list[SetPlan], name: str | None) -> list[SetPlan]:
     if name is None:
         return clean
     renamed = [replace(p, folder=p.folder.with_name(f"{name}-{p.folder.name}")) for p in clean]
-    held = [(held_recipe(plan.folder), plan.recipe) for plan in clean]
-    taken = any(recipe and recipe.differences(wanted) for recipe, wanted in held)
-    return renamed if taken or renamed[0].folder.exists() else clean
+    if renamed[0].folder.exists():
+        return renamed
+    taken = any(read_contents(p.folder).conflict(p.recipe, p.dataset) for p in clean)
+    return renamed if taken else clean

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from turbgen.errors import TurbgenError, some_of
+from turbgen.errors import TurbgenError
 from turbgen.sets.annotations import credit_of, labels_sha256
 from turbgen.sets.files import ANNOTATIONS, CARD, IMAGES, sha256_of_file
 from turbgen.sets.folder import Contents, read_contents
@@ -33,7 +33,11 @@ class Hashes(dict[str, str | None]):
 def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
     """Raises unless the folder is new, or holds this very set and nothing else."""
     contents = read_contents(plan.folder)
-    _refuse_if_taken(plan, contents)
+    if conflict := contents.conflict(plan.recipe, plan.dataset):
+        raise TurbgenError(
+            f"{plan.folder} {conflict}. Nothing was changed. Choose another --name or --out, or "
+            "move what is in the way."
+        )
     done = {}
     source, images = f"{plan.dataset.images.absolute()}/", f"{plan.folder}/{IMAGES}/"
     needs_moved = plan.recipe.boxes == "follow"
@@ -52,31 +56,6 @@ def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
                     done[frame.name] = entry if record.id == frame.id else _with_id(entry, frame)
     is_whole = _is_whole(plan, contents, done)
     return Survey(plan=plan, contents=contents, done=done, is_whole=is_whole)
-
-
-def _refuse_if_taken(plan: SetPlan, contents: Contents) -> None:
-    folder = plan.folder
-    remedy = "Nothing was changed. Choose another --name or --out"
-    if contents.recipe and (differences := contents.recipe.differences(plan.recipe)):
-        raise TurbgenError(
-            f"{folder} holds a set with another recipe: its {some_of(differences, 8, '; ')}. "
-            f"{remedy}, or delete the folder."
-        )
-    if foreign := contents.foreign_files():
-        raise TurbgenError(
-            f"{folder} holds files that turbgen did not write: {some_of(foreign)}. "
-            f"{remedy}, or move them away."
-        )
-    if folder.resolve() in plan.dataset.annotations.resolve().parents:
-        raise TurbgenError(f"{folder} is the source, which is never written to. {remedy}.")
-    # A source may lose a few frames, but a mistaken --source must not wipe out a set.
-    lost = sorted(contents.entries.keys() - {frame.name for frame in plan.dataset.frames})
-    if 2 * len(lost) > len(contents.entries):
-        raise TurbgenError(
-            f"{folder} was made from another source: {len(lost):,} of its "
-            f"{len(contents.entries):,} frames ({some_of(lost, 2)}) would not come from "
-            f"{plan.dataset.annotations}. {remedy}, or delete the folder."
-        )
 
 
 def _is_whole(plan: SetPlan, contents: Contents, done: dict[str, Entry]) -> bool:

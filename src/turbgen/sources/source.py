@@ -51,7 +51,16 @@ class Source:
         """The training frames, the validation frames, and whether the source itself split them."""
         whole = self.read("train")
         if val := self.read_own_validation():
+            val.notes.append(
+                f"{val.annotations} is the source's own validation split. It is used as it is, "
+                "whatever --split-by and --split-seed say."
+            )
             return whole, val, True
+        if by == "video" and any(frame.video_id is None for frame in whole.frames):
+            whole.notes.append(
+                f"{whole.annotations} does not name each frame's video, so runs of consecutive "
+                "file names are held out for validation in place of videos."
+            )
         train_frames, val_frames = split_frames(whole.frames, by, seed)
         return replace(whole, frames=train_frames), replace(whole, frames=val_frames), False
 

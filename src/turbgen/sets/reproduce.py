@@ -1,0 +1,163 @@
+"""Renders a set again from its manifest and another copy of the source."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from turbgen import __version__
+from turbgen.errors import TurbgenError, some_of
+from turbgen.sets.annotations import credit_of, labels_sha256
+from turbgen.sets.folder import read_contents
+from turbgen.sets.manifest import Manifest, read_manifest
+from turbgen.sets.plan import SetPlan, check_set_name, usual_name
+from turbgen.sets.recipe import TONE_RULE
+from turbgen.sets.survey import Hashes
+from turbgen.sources.dataset import Dataset
+from turbgen.sources.source import Source
+
+if TYPE_CHECKING:
+    from turbgen.simulators import Simulator
+
+_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """Render ``plan`` with ``render_sets``, then pass the new manifest to ``differences``."""
+
+    wanted: Manifest
+    plan: SetPlan
+
+    def differences(self, made: Manifest) -> list[str]:
+        """Why ``made`` has another digest. Empty if it has the same."""
+        wanted = self.wanted
+        if made.digest == wanted.digest:
+            return []
+        sources: list[str] = []
+        labels: list[str] = []
+        pixels: list[str] = []
+        for theirs, ours in zip(wanted.frames, made.frames, strict=True):
+            if theirs.labels_sha256 != ours.labels_sha256:
+                labels.append(theirs.source)
+            if theirs.pixels_sha256 != ours.pixels_sha256:
+                same_source = theirs.source_sha256 == ours.source_sha256
+                (pixels if same_source else sources).append(theirs.source)
+        reasons = _reasons(sources, labels)
+        if wanted.digest != wanted.compute_digest() or not wanted.is_intact():
+            reasons.append("The manifest was edited or damaged after it was written.")
+        elif pixels:
+            reasons.append(
+                _listing("The same source frame gives other pixels", pixels)
+                + f"\nThe set was made with {_versions(wanted)}; this is {_versions(made)}."
+            )
+        if not labels and wanted.annotations_sha256 != made.annotations_sha256:
+            reasons.append(
+                "The source's categories differ."
+                if wanted.source.header_sha256 != made.source.header_sha256
+                else "The annotations differ, though the source's labels are the same."
+            )
+        return reasons
+
+
+def plan_reproduction(
+    manifest_path: Path,
+    source: Source,
+    out: Path,
+    name: str | None = None,
+    p2s_model: bytes | None = None,
+) -> Reproduction:
+    """The manifest decides the classes and the frames; ``source`` may hold more."""
+    wanted = read_manifest(manifest_path)
+    recipe = wanted.recipe
+    simulator = _simulator(wanted, manifest_path, p2s_model)
+    name = usual_name(recipe.split, simulator) if name is None else name
+    check_set_name(name)
+    folder = Path(out, name)
+    if folder.resolve() in (manifest_path.resolve(), *manifest_path.resolve().parents):
+        raise TurbgenError(
+            f"{folder} holds the manifest to be checked. Choose another --out or --name."
+        )
+    source = replace(source, classes=recipe.classes, radiometric=recipe.radiometric)
+    dataset = _frames_of(wanted, source)
+    _protect_good_copy(folder, wanted, dataset)
+    plan = SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
+    return Reproduction(wanted, plan)
+
+
+def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Simulator | None":
+    from turbgen.simulators import simulator_from_recipe
+
+    recipe = wanted.recipe
+    release = wanted.libraries.get("turbgen", "of unknown version")
+    remedy = f"Install the release that made the set, turbgen {release}."
+    if recipe.tone_rule != TONE_RULE:
+        raise TurbgenError(f"{path} needs the unknown tone rule {recipe.tone_rule!r}. {remedy}")
+    if recipe.simulator is None:
+        return None
+    try:
+        simulator = simulator_from_recipe(recipe.simulator, p2s_model)
+    except TurbgenError as error:
+        raise TurbgenError(f"{path}, made by turbgen {release}: {error}") from error
+    if simulator.revision != recipe.revision:
+        raise TurbgenError(
+            f"{path} needs revision {recipe.revision} of the {simulator.name} simulator, and "
+            f"turbgen {__version__} has revision {simulator.revision}. {remedy}"
+        )
+    return simulator
+
+
+def _frames_of(wanted: Manifest, source: Source) -> Dataset:
+    recipe = wanted.recipe
+    dataset = None
+    if (recipe.split, recipe.split_by) == ("val", "source"):
+        dataset = source.read_own_validation()
+    dataset = dataset or source.read("test" if recipe.split == "test" else "train")
+    by_name = {frame.file_name: frame for frame in dataset.frames}
+    if absent := [record.source for record in wanted.frames if record.source not in by_name]:
+        raise TurbgenError(
+            _listing(f"The digest cannot match: {dataset.annotations} does not list", absent)
+            + f"\nThe set was made from {wanted.source.title}. Check --source."
+        )
+    frames = [
+        msgspec.structs.replace(by_name[record.source], name=record.name, id=record.id)
+        for record in wanted.frames
+    ]
+    return replace(dataset, frames=frames)
+
+
+def _protect_good_copy(folder: Path, wanted: Manifest, dataset: Dataset) -> None:
+    """Rendering brings a folder in line with the source. Never do that to the wanted set."""
+    held = read_contents(folder).manifest
+    if held is None or held.digest != wanted.digest:
+        return
+    hashes, pairs = Hashes(), list(zip(held.frames, dataset.frames, strict=True))
+    reasons = _reasons(
+        [
+            r.source
+            for r, f in pairs
+            if r.source_sha256 != hashes[f"{dataset.images}/{f.pixel_file}"]
+        ],
+        [r.source for r, f in pairs if r.labels_sha256 != labels_sha256(f)],
+    )
+    if held.source.header_sha256 != credit_of(dataset).header_sha256:
+        reasons.append("The source's categories or licences differ.")
+    if reasons:
+        raise TurbgenError(
+            f"{folder} already holds this set, and was left alone: it came from another source.\n"
+            + "\n".join(reasons)
+        )
+
+
+def _reasons(sources: list[str], labels: list[str]) -> list[str]:
+    found = {"The source image differs": sources, "The labels differ": labels}
+    return [_listing(fault, names) for fault, names in found.items() if names]
+
+
+def _listing(fault: str, names: list[str]) -> str:
+    return f"{fault} ({len(names):,} of the frames):\n  " + some_of(names, _LISTED, "\n  ")
+
+
+def _versions(manifest: Manifest) -> str:
+    return ", ".join(f"{name} {version}" for name, version in manifest.libraries.items())
