@@ -57,24 +57,19 @@ def resampling_from_images(
 
     Blocks of one video resemble each other, so their intervals are optimistic.
     """
-    videos = [_video(image) for image in images]
+    videos = [image.get("video_id") for image in images]
     by_video = None not in videos and len(set(videos)) >= MIN_VIDEOS
     if by_video:
         unit_of_frame = np.unique(np.array(videos, str), return_inverse=True)[1]
     else:
         order = sorted(
-            range(len(images)), key=lambda i: (videos[i] or "", _natural(images[i]["file_name"]))
+            range(len(images)), key=lambda i: (str(videos[i]), _natural(images[i]["file_name"]))
         )
         unit_of_frame = np.argsort(order) * min(BLOCKS, len(images)) // len(images)
     units = int(unit_of_frame.max()) + 1
     draws = np.random.default_rng(seed).multinomial(units, np.full(units, 1 / units), resamples)
     weights = np.vstack([np.ones(units), draws])
     return Resampling(unit_of_frame=unit_of_frame, weights=weights, by_video=by_video)
-
-
-def _video(image: dict[str, Any]) -> str | None:
-    video = image.get("video_id", image.get("extra_info", {}).get("video_id"))
-    return None if video is None else str(video)
 
 
 def _natural(name: str) -> str:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, some_of
 from turbgen.evaluation.labels import Labels
 
 MAX_FILE_BYTES = 2**30
@@ -88,7 +88,6 @@ def _indices(ids: Sequence[Any], known: Sequence[Any], kind: str, remedy: str) -
     index_of = {form: index for index, key in enumerate(known) for form in (key, str(key))}
     unknown = [key for key in dict.fromkeys(ids) if key not in index_of]
     if unknown:
-        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
-        listed = ", ".join(map(repr, unknown[:10]))
-        raise TurbgenError(f"the set has no {kind} id {listed}{more}. {remedy}")
+        listed = some_of([repr(key) for key in unknown], 10)
+        raise TurbgenError(f"the set has no {kind} id {listed}. {remedy}")
     return np.array([index_of[key] for key in ids], np.intp)

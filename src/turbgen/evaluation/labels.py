@@ -1,12 +1,13 @@
 """A set's boxes as arrays, with frames and classes in pycocotools' order: by id."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from turbgen.sets.finished import read_annotations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +24,7 @@ class Labels:
 
 
 def read_labels(folder: Path) -> Labels:
-    return labels_from_coco(json.loads((folder / "annotations.json").read_bytes()))
+    return labels_from_coco(read_annotations(folder))
 
 
 def labels_from_coco(coco: dict[str, Any]) -> Labels:

@@ -21,6 +21,7 @@ from turbgen.evaluation.matching import (
 
 METRICS = ("AP", "AP50", "AP75", "AP_S", "AP_M", "AP_L")
 RECALLS = np.linspace(0, 1, 101)
+VALUES_AT_ONCE = 2**17  # Resamples are taken in groups that fit the cache.
 
 
 def match_file(folder: Path, predictions: Path) -> Matches:
@@ -66,10 +67,11 @@ def average_precision(
     Frames belong to units, such as videos. ``weights``, shaped (resamples, units), says how
     many copies of each unit a resample holds.
     """
-    resamples, units = weights.shape
+    units = weights.shape[1]
     boxes = weights @ np.bincount(unit_of_frame, matches.boxes[size], units)
+    scored = np.flatnonzero(boxes)
     unit = unit_of_frame[matches.frame]
-    result = np.full((resamples, len(IOU_THRESHOLDS)), np.nan)
+    result = np.full((len(weights), len(IOU_THRESHOLDS)), np.nan)
     for threshold, outcome in enumerate(matches.outcome[size]):
         # Precision peaks only at true detections, so false ones are merely counted between them.
         true, false = np.flatnonzero(outcome == TRUE), np.flatnonzero(outcome == FALSE)
@@ -77,12 +79,18 @@ def average_precision(
             (np.ones(len(false)), (np.searchsorted(true, false), unit[false])),
             shape=(len(true) + 1, units),
         )[:-1]
-        true_unit = unit[true]
-        for resample in np.flatnonzero(boxes):
-            hits = weights[resample, true_unit].cumsum()
-            misses = (false_before @ weights[resample]).cumsum()
-            precision = np.append(hits / (hits + misses + np.spacing(1)), 0)
-            envelope = np.maximum.accumulate(precision[::-1])[::-1]
-            reached = np.searchsorted(hits / boxes[resample], RECALLS)
-            result[resample, threshold] = envelope[reached].sum() / len(RECALLS)
+        for rows in np.array_split(scored, 1 + len(scored) * len(true) // VALUES_AT_ONCE):
+            hits = weights[rows].take(unit[true], axis=1).cumsum(axis=1)
+            misses = (false_before @ weights[rows].T).T.cumsum(axis=1)
+            result[rows, threshold] = _area_under_curve(hits, misses, boxes[rows, None])
     return result
+
+
+def _area_under_curve(
+    hits: NDArray[np.float64], misses: NDArray[np.float64], boxes: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """For each row, the mean over ``RECALLS`` of the best precision at that recall or beyond."""
+    precision = hits / (hits + misses + np.spacing(1))
+    best = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
+    recalls_reached = np.searchsorted(RECALLS, hits / boxes, side="right")
+    return (best * np.diff(recalls_reached, prepend=0)).sum(axis=1) / len(RECALLS)

@@ -5,7 +5,6 @@ trainer leaves beside images and labels land in the export. JPEGs, which trainer
 when they think them corrupt, are copied.
 """
 
-import hashlib
 import json
 import shutil
 import tempfile
@@ -16,6 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from turbgen.errors import TurbgenError
+from turbgen.sets.files import sha256_of
+from turbgen.sets.finished import read_annotations
 
 RECORD = "export.json"
 TRAINER_CACHES = {".cache", ".npy"}
@@ -59,7 +60,7 @@ def export_yolo(
     files = _Files()
     categories: dict[int, str] | None = None
     for folder, name in names.items():
-        coco = _read_labels(folder)
+        coco = read_annotations(folder)
         own = dict(sorted((entry["id"], entry["name"]) for entry in coco["categories"]))
         if categories not in (None, own):
             raise TurbgenError(
@@ -102,10 +103,6 @@ def _folder_names(folders: Sequence[Path], out: Path) -> dict[Path, str]:
             name = f"{folder.name}-{number}"
         names[folder] = name
     return names
-
-
-def _read_labels(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "annotations.json").read_bytes())
 
 
 def _add_set(
@@ -157,7 +154,7 @@ def _write(out: Path, files: _Files, category_ids: list[int]) -> None:
         "format": "yolo",
         "category_ids": category_ids,
         "files": dict.fromkeys(files.images)
-        | {name: _sha256(text.encode()) for name, text in files.texts.items()},
+        | {name: sha256_of(text.encode()) for name, text in files.texts.items()},
     }
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".exporting-", dir=out) as scratch:
@@ -189,7 +186,7 @@ def _refuse_foreign_files(out: Path) -> None:
         if (path.is_dir() and not path.is_symlink()) or name.startswith(".exporting-"):
             continue
         if name in listed:
-            ours = listed[name] is None or listed[name] == _sha256(path.read_bytes())
+            ours = listed[name] is None or listed[name] == sha256_of(path.read_bytes())
         else:
             is_cache = path.suffix in TRAINER_CACHES and _beside_our_files(name, listed)
             ours = is_cache or (name == RECORD and bool(listed))
@@ -215,7 +212,3 @@ def _link_or_copy(source: Path, target: Path) -> None:
         except OSError:
             continue
     shutil.copyfile(source, target)
-
-
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,33 @@
+"""``turbgen report``."""
+
+from pathlib import Path
+
+import click
+
+from turbgen.evaluation.report import DEFAULT_FRAMES, write_report
+
+
+@click.command()
+@click.argument("runs", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option(
+    "--frames",
+    type=click.IntRange(0, 50),
+    default=DEFAULT_FRAMES,
+    show_default=True,
+    help="Frames of each test set to embed in the page. With 0 it holds no pixels of the source.",
+)
+def report(runs: Path, frames: int) -> None:
+    """Write Markdown, CSV and HTML reports of a benchmark into RUNS/report, and print the first."""
+    print_report(runs, frames)
+
+
+def print_report(runs: Path, frames: int = DEFAULT_FRAMES) -> None:
+    files = write_report(runs, frames, progress=True)
+    click.echo(files[0].read_text("utf-8"))
+    click.echo(f"Wrote {', '.join(file.name for file in files)} in {files[0].parent}.", err=True)
+    if frames:
+        click.echo(
+            "report.html embeds test frames, which fall under their source's terms. "
+            f"To leave them out: turbgen report {runs} --frames 0",
+            err=True,
+        )

@@ -1,0 +1,31 @@
+"""The scores that the study printed, from manifests/published-scores.json."""
+
+import msgspec
+
+from turbgen.evaluation.profile import manifests_folder
+
+
+class PublishedScore(msgspec.Struct, frozen=True):
+    test: str
+    model: str
+    arm: str
+    percent: dict[str, float]
+
+
+class Published(msgspec.Struct, frozen=True):
+    source: str
+    test_frames: int
+    scores: list[PublishedScore]
+
+    def ap(self) -> dict[tuple[str, str], dict[str, float]]:
+        """AP in percent, by model and arm, and then by test set."""
+        table: dict[tuple[str, str], dict[str, float]] = {}
+        for row in self.scores:
+            table.setdefault((row.model, row.arm), {})[row.test] = row.percent["AP"]
+        return table
+
+
+def read_published() -> Published | None:
+    """None where turbgen runs without its checkout."""
+    path = manifests_folder() / "published-scores.json"
+    return msgspec.json.decode(path.read_bytes(), type=Published) if path.is_file() else None

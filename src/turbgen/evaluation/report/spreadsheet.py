@@ -1,0 +1,70 @@
+"""A report's numbers as CSV: fractions from 0 to 1, and empty where there is no value."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable
+from dataclasses import astuple
+from typing import Any
+
+from turbgen.evaluation.analysis import Analysis
+from turbgen.evaluation.published import Published
+from turbgen.evaluation.scoring import METRICS
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def scores_csv(analysis: Analysis, published: Published | None) -> bytes:
+    """One row for each result and class, and one for each published score."""
+    rows: list[list[Any]] = []
+    for result in analysis.record.results:
+        for name, scores in [("all", result.scores), *result.scores["per_class"].items()]:
+            rows.append(
+                [
+                    *("measured", result.test, result.label, result.arm),
+                    *(result.seed, result.steps, name),
+                    *(scores[metric] for metric in METRICS),
+                    analysis.record.tests[result.test].digest,
+                    " ".join(analysis.record.caveats),
+                ]
+            )
+    for row in published.scores if published else ():
+        fractions = (row.percent[metric] / 100 for metric in METRICS)
+        note = "From other implementations of the simulators."
+        rows.append(
+            ["published", row.test, row.model, row.arm, None, None, "all", *fractions, None, note]
+        )
+    header = ["origin", "test", "model", "arm", "seed", "steps", "class"]
+    return _csv([*header, *METRICS, "test_digest", "not_comparable_because"], rows)
+
+
+def gains_csv(analysis: Analysis) -> bytes:
+    """Every estimate that has an interval: gains in AP, shares of clean AP kept, and AP itself."""
+    tests = analysis.record.tests
+    units = "videos" if analysis.resampling.by_video else "blocks of frames (optimistic)"
+    rows: list[list[Any]] = []
+    for pair in analysis.comparisons():
+        what = pair.arm.label, pair.arm.name, pair.baseline.name, pair.equal_steps, len(pair.seeds)
+        rows += [["gain", test, *what, *astuple(pair.gain(test)), units] for test in tests]
+    for arm in analysis.arms:
+        who = arm.label, arm.name, None, None, len(arm.results)
+        for test in tests:
+            rows.append(["AP", test, *who, *astuple(arm.ap(test)), units])
+            if test != "clean" and "clean" in tests:
+                rows.append(["kept", test, *who, *astuple(arm.kept(test)), units])
+    header = ["quantity", "test", "model", "arm", "baseline", "equal_steps", "seeds"]
+    return _csv([*header, "value", "low", "high", "resampled"], rows)
+
+
+def _csv(header: list[str], rows: Iterable[list[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([_cell(value) for value in row] for row in rows)])
+    return text.getvalue().encode()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return None if math.isnan(value) else f"{value:z.6f}"
+    if isinstance(value, str) and value.lstrip().startswith(FORMULA_STARTS):
+        return f"'{value}"
+    return value
