@@ -88,7 +88,7 @@ def test_the_curriculum_ramps_and_then_holds():
 def test_labels_follow_a_warm_square_or_stay(sample):
     square = np.zeros((64, 96), np.uint8)
     square[24:36, 40:56] = 255
-    box, simulator = [[40, 24, 56, 36]], Geometric(gamma=400, sigma_d_px=60)
+    box, simulator = [[40, 24, 56, 36]], Geometric(gamma=400, sigma_d_px=200)
     moved = Turbulence(simulator, boxes="follow")(square, Draw(sample=sample))
     still = Turbulence(simulator)(square, Draw(sample=sample))
     centre = np.average(np.indices(square.shape), (1, 2), moved.image)[::-1] + 0.5

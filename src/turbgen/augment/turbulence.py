@@ -71,7 +71,7 @@ class Turbulence:
         check_seed_part("seed", self.seed)
         if isinstance(self.simulator, type) or not hasattr(self.simulator, "with_strength"):
             raise TurbgenError(
-                f"Turbulence needs a simulator, such as turbgen.Geometric(), not {self.simulator!r}."
+                f"Turbulence needs a simulator, such as Geometric(), not {self.simulator!r}."
             )
         if not 0 <= self.p <= 1:
             raise TurbgenError(f"p is a probability, from 0 to 1, not {self.p}.")
@@ -127,7 +127,7 @@ class Turbulence:
             simulator_from_recipe(fields.simulator),
             p=fields.p,
             strength=fields.strength,
-            curriculum=None if curriculum is None else Curriculum(**curriculum),  # type: ignore[misc]
+            curriculum=None if curriculum is None else Curriculum(**curriculum),
             boxes=fields.boxes,
             seed=seed,
         )
@@ -135,7 +135,7 @@ class Turbulence:
     def _range(self) -> tuple[Simulator, float, float]:
         simulator = self.simulator
         if isinstance(simulator, StrengthRange):
-            simulator, low, high = simulator.simulator, simulator.low, simulator.high
+            low, high, simulator = simulator.low, simulator.high, simulator.simulator
         else:
             low = high = simulator.strength
         match self.strength:
