@@ -17,6 +17,8 @@ from turbgen.sources.demo_street import Scene, Street
 REVISION = 1
 """Raised whenever the scenes' pixels or labels change."""
 
+TRAIN_VIDEOS, TEST_VIDEOS, FRAMES_PER_VIDEO = 20, 10, 4
+
 _RECORD = "turbgen-demo.json"
 _CATEGORY_IDS = {"person": 1, "bike": 2, "car": 3}
 _TERMS = "Apache-2.0"
@@ -30,9 +32,9 @@ def demo_scene() -> Scene:
 def write_demo_source(
     folder: Path,
     *,
-    train_videos: int = 20,
-    test_videos: int = 10,
-    frames_per_video: int = 4,
+    train_videos: int = TRAIN_VIDEOS,
+    test_videos: int = TEST_VIDEOS,
+    frames_per_video: int = FRAMES_PER_VIDEO,
     progress: bool = False,
 ) -> Path:
     """Draw the scenes into ``folder``, which then serves as ``--source``, and return it.

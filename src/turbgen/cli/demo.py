@@ -1,0 +1,45 @@
+"""``turbgen demo``."""
+
+from pathlib import Path
+
+import click
+
+from turbgen.cli.set_options import worker_options
+from turbgen.cli.summary import render_and_summarise
+from turbgen.sets.demo import plan_demo
+from turbgen.sources.demo import FRAMES_PER_VIDEO, TEST_VIDEOS, TRAIN_VIDEOS, write_demo_source
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default="demo",
+    help="The folder for the sets, and for the scenes in DIR/source.",
+)
+@click.option("--source-only", is_flag=True, help="Draw the scenes and render no set.")
+@click.option(
+    "--train-videos",
+    type=click.IntRange(min=2),
+    default=TRAIN_VIDEOS,
+    help="Streets for training and validation.",
+)
+@click.option(
+    "--test-videos", type=click.IntRange(min=1), default=TEST_VIDEOS, help="Streets for testing."
+)
+@click.option(
+    "--frames-per-video",
+    type=click.IntRange(min=1),
+    default=FRAMES_PER_VIDEO,
+    help="Frames of each street.",
+)
+@worker_options
+def demo(
+    out: Path, source_only: bool, jobs: int | None, scheduler: str | None, **counts: int
+) -> None:
+    """Draw thermal street scenes in FLIR's layout, and render every set of the study from them."""
+    scenes = write_demo_source(out / "source", progress=True, **counts)
+    click.echo(f"{scenes}: the scenes, for --source")
+    if not source_only:
+        render_and_summarise(plan_demo(scenes, out), jobs, scheduler)

@@ -1,0 +1,138 @@
+"""A labelled picture of one frame through several simulators, each above an enlarged detail."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.files import write_atomically
+from turbgen.simulators import Simulator, StrengthRange
+from turbgen.simulators.choice import SimulatorChoice
+from turbgen.sources.images import grey_window, to_greys
+
+_TITLES = {"geometric": "Geometric, gamma", "zernike": "Zernike, D/r0", "p2s": "P2S, D/r0"}
+_PAPER, _INK = 255, 30
+_GAP_PX, _CAPTION_PX = 6, 48
+_MOST_COLUMNS = 5
+
+
+def preview_simulators(
+    choice: SimulatorChoice, names: Sequence[str] = (), ladder: bool = False
+) -> list[Simulator]:
+    """The simulators named, or with no names those that the options given have an effect on."""
+    if "all" in names:
+        names = list(_TITLES)
+    elif not names:
+        names = ["geometric"] if ladder else _affected(choice)
+    if ladder and "geometric" not in names:
+        raise TurbgenError("--ladder is the geometric simulator's. Use --d-over-r0 1,2,4 instead.")
+    choice.check_used(names)
+    return [each for name in dict.fromkeys(names) for each in choice.simulators(name, ladder)]
+
+
+def _affected(choice: SimulatorChoice) -> list[str]:
+    """The simulators that would use every option, or all if there are none."""
+    names = []
+    for name in _TITLES:
+        with suppress(TurbgenError):
+            choice.check_used([name])
+            names.append(name)
+    return names or list(_TITLES)
+
+
+def preview_picture(
+    image: np.ndarray,
+    simulators: Sequence[Simulator],
+    *,
+    seed: int = 0,
+    panel_px: int = 640,
+    zoom: int = 4,
+    centre: tuple[int, int] | None = None,
+) -> np.ndarray:
+    """The clean frame and its renderings, side by side in panels ``panel_px`` wide.
+
+    The detail is ``zoom`` times the source's scale, around ``centre`` (column, row) or else where
+    the frame has most edges. Every simulator gets the same seed, so a ladder of strengths shows
+    one distortion growing.
+    """
+    window = None if image.dtype == np.uint8 else grey_window(image)
+
+    def displayed(frame: np.ndarray) -> np.ndarray:
+        greys = frame if window is None else to_greys(frame, window)
+        return greys if greys.ndim == 2 else np.ascontiguousarray(greys[..., :3])
+
+    clean = displayed(image)
+    detail = _detail(clean, panel_px // zoom, centre)
+    panels = [_panel(clean, detail, panel_px, zoom, "Clean", f"detail enlarged {zoom} times")]
+    for simulator in simulators:
+        frame = simulator(image, np.random.default_rng(seed))
+        ranged = isinstance(simulator, StrengthRange)
+        severity = (simulator.with_strength(frame.strength) if ranged else simulator).severity()
+        kind = "Literal, gamma" if simulator.recipe().get("literal") else _TITLES[simulator.name]
+        title = f"{kind} = {float(f'{frame.strength:.3g}'):g}"
+        note = f"tilt {severity.tilt_px:.2f} px, blur {severity.blur_px:.2f} px"
+        panels.append(_panel(displayed(frame.image), detail, panel_px, zoom, title, note))
+
+    rows = -(-len(panels) // _MOST_COLUMNS)
+    columns = -(-len(panels) // rows)
+    panels += [np.full_like(panels[0], _PAPER)] * (rows * columns - len(panels))
+    return np.vstack([np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)])
+
+
+def write_picture(picture: np.ndarray, path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+        raise TurbgenError(f"{path}: name a .png or .jpg file.")
+    flags = [cv2.IMWRITE_PNG_COMPRESSION, 9] if path.suffix.lower() == ".png" else []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, cv2.imencode(path.suffix, picture, flags)[1].tobytes())
+
+
+def _detail(
+    clean: np.ndarray, width_px: int, centre: tuple[int, int] | None
+) -> tuple[slice, slice]:
+    frame_height, frame_width = clean.shape[:2]
+    width, height = min(width_px, frame_width), min(width_px * 3 // 4, frame_height)
+    if centre is None:
+        grey = np.atleast_3d(clean).mean(axis=2, dtype=np.float32)
+        edges = np.square(cv2.Sobel(grey, -1, 1, 0)) + np.square(cv2.Sobel(grey, -1, 0, 1))
+        for _ in range(2):  # Twice, so that the middle of the detail counts most.
+            edges = cv2.blur(edges, (width // 2 + 1, height // 2 + 1))
+        row, column = divmod(int(edges.argmax()), frame_width)
+    else:
+        column, row = centre
+        if not (0 <= column < frame_width and 0 <= row < frame_height):
+            raise TurbgenError(
+                f"The detail's centre, column {column} and row {row}, is outside the "
+                f"{frame_width}x{frame_height} frame."
+            )
+    left = min(max(column - width // 2, 0), frame_width - width)
+    top = min(max(row - height // 2, 0), frame_height - height)
+    return slice(top, top + height), slice(left, left + width)
+
+
+def _panel(
+    frame: np.ndarray, detail: tuple[slice, slice], width_px: int, zoom: int, title: str, note: str
+) -> np.ndarray:
+    scale = min(width_px / frame.shape[1], 1.5 * width_px / frame.shape[0])
+    size = [max(round(side * scale), 1) for side in frame.shape[1::-1]]
+    whole = cv2.resize(
+        frame, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_NEAREST
+    )
+    rows, columns = detail
+    corners = [round(scale * edge) for edge in (columns.start, rows.start, columns.stop, rows.stop)]
+    cv2.rectangle(whole, corners[:2], corners[2:], (_PAPER,) * 3)
+    enlarged = frame[detail].repeat(zoom, axis=0).repeat(zoom, axis=1)
+
+    height = _CAPTION_PX + len(whole) + len(enlarged) + 2 * _GAP_PX
+    panel = np.full((height, width_px + _GAP_PX, *frame.shape[2:]), _PAPER, np.uint8)
+    left = _GAP_PX // 2
+    for top, part in [(_CAPTION_PX, whole), (_CAPTION_PX + len(whole) + _GAP_PX, enlarged)]:
+        panel[top : top + len(part), left : left + part.shape[1]] = part
+    # ASCII only: OpenCV 4 has no other letters.
+    for text, row, font_scale in [(title, 20, 0.62), (note, 40, 0.5)]:
+        font = cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(panel, text, (left + 2, row), font, font_scale, (_INK,) * 3, 1, cv2.LINE_AA)
+    return panel
