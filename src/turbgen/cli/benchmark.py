@@ -50,7 +50,8 @@ list_option = partial(click.option, multiple=True, callback=_split, metavar="A,B
 @click.option("--steps", type=COUNT, help="Train every arm for this many steps.")
 @click.option("--epochs", type=COUNT, help="Train for this many epochs.")
 @click.option("--limit", type=COUNT, help="At most this many frames in each set.")
-@click.option("--parallel", type=COUNT, help="Jobs that run at once.")
+@click.option("--parallel", type=COUNT, help="Detectors that train at once.")
+@click.option("--jobs", type=COUNT, help="Processes that render. Default: one for each core.")
 def benchmark(
     name: str,
     source: Path | None,
@@ -63,6 +64,7 @@ def benchmark(
     on_the_fly: bool,
     all_gammas: bool,
     adapter: Path | None,
+    jobs: int | None,
     **options: Any,
 ) -> None:
     """Render the sets, train detectors without and with turbulence, score them and report.
@@ -88,6 +90,7 @@ def benchmark(
         runs=out.resolve(),
         sets=(sets or out / "sets").resolve(),
         python=python,
+        render_workers=jobs,
         say=partial(click.echo, err=True),
     )
     if show_plan:

@@ -22,6 +22,7 @@ from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.overlap import refuse_shared_frames
 from turbgen.sets.plan import Settings, plan_test, plan_train
 from turbgen.sets.render import render_sets
+from turbgen.sources.coco import STUDY_CLASSES
 from turbgen.sources.demo import write_demo_source
 from turbgen.sources.source import Source
 
@@ -39,6 +40,7 @@ class Benchmark:
     sets: Path
     python: str
     say: Say
+    render_workers: int | None = None
     _weights_digests: dict[str, str | None] = field(default_factory=dict)
     _manifests: dict[str, Manifest] = field(default_factory=dict)
     _results: dict[int, list[Result]] = field(default_factory=dict)
@@ -133,7 +135,7 @@ class Benchmark:
                 self.say(f"Note: {note}")
             self.say(f"Rendering or checking {len(plans)} sets in {self.sets}")
             try:
-                rendered = render_sets(plans, progress=True)
+                rendered = render_sets(plans, jobs=self.render_workers, progress=True)
             except TurbgenError as error:
                 raise TurbgenError(str(error).replace("--name or", "--sets or")) from error
         self._manifests = {result.folder.name: result.manifest for result in rendered}
@@ -206,6 +208,8 @@ class Benchmark:
         caveats = [profile.caveat] if profile.caveat else []
         if self.source is None:
             caveats.append("The frames are synthetic demo scenes.")
+        if {name.casefold() for name in profile.classes} != set(STUDY_CLASSES):
+            caveats.append("The classes are not the study's.")
         if self.plan.trains and (train := self._manifests["train-clean"]).recipe.limit:
             caveats.append(f"Training sets are cut to {len(train.frames):,} frames.")
         is_inside = self.sets.is_relative_to(self.runs)

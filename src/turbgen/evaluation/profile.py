@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from turbgen.errors import TurbgenError
+from turbgen.sources.coco import STUDY_CLASSES
 
 # Names become folder names.
 Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z")]
@@ -52,7 +53,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     arms: Annotated[tuple[Name, ...], NOT_EMPTY] = ("clean", "turbulent")
     tests: Annotated[tuple[Name, ...], NOT_EMPTY] = ("clean", "geometric", "zernike", "p2s")
     seeds: Annotated[tuple[Seed, ...], NOT_EMPTY] = (0,)
-    classes: Annotated[tuple[str, ...], NOT_EMPTY] = ("person", "car")
+    classes: Annotated[tuple[str, ...], NOT_EMPTY] = STUDY_CLASSES
     limit: Count | None = None
     parallel: Count = 1
     caveat: str = ""

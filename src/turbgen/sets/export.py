@@ -15,8 +15,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import sha256_of
+from turbgen.sets.files import ANNOTATIONS, IMAGES, MANIFEST, sha256_of
 from turbgen.sets.finished import read_annotations
+from turbgen.sets.overlap import refuse_shared_frames
 
 RECORD = "export.json"
 TRAINER_CACHES = {".cache", ".npy"}
@@ -25,11 +26,7 @@ PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
-    """What was written. YOLO class ``i`` is COCO category ``category_ids[i]``."""
-
     data_yaml: Path
-    names: list[str]
-    category_ids: list[int]
     frames: int
     boxes: int
     boxes_left_out: int
@@ -45,18 +42,21 @@ class _Files:
     boxes_left_out: int = 0
 
 
-def role_from_name(folder: Path) -> str:
-    """``val`` or ``test`` for a set whose name starts so, and ``train`` for any other."""
-    first_word = folder.resolve().name.split("-")[0]
-    return first_word if first_word in ("val", "test") else "train"
-
-
 def export_yolo(
-    out: Path, *, train: Sequence[Path] = (), val: Sequence[Path] = (), test: Sequence[Path] = ()
+    out: Path,
+    *,
+    train: Sequence[Path] = (),
+    val: Sequence[Path] = (),
+    test: Sequence[Path] = (),
+    copy: bool = False,
 ) -> Export:
     """Write the sets under ``out``, which must be new, empty or an earlier, unedited export."""
     roles = {"train": train, "val": val, "test": test}
-    names = _folder_names([*train, *val, *test], out)
+    refuse_shared_frames(train, [*val, *test])
+    for parent in (out.resolve(), *out.resolve().parents):
+        if (parent / MANIFEST).exists() and (parent / ANNOTATIONS).exists():
+            raise TurbgenError(f"{out} is inside the set {parent}. Choose an --out beside it.")
+    names = _folder_names([*train, *val, *test])
     files = _Files()
     categories: dict[int, str] | None = None
     for folder, name in names.items():
@@ -80,23 +80,19 @@ def export_yolo(
     if not train and not val:
         splits["val"] = splits["test"]
     files.texts["data.yaml"] = _data_yaml(splits, list(categories.values()))
-    _write(out, files, list(categories))
+    _write(out, files, list(categories), copy)
     return Export(
         data_yaml=out / "data.yaml",
-        names=list(categories.values()),
-        category_ids=list(categories),
         frames=len(files.images),
         boxes=files.boxes,
         boxes_left_out=files.boxes_left_out,
     )
 
 
-def _folder_names(folders: Sequence[Path], out: Path) -> dict[Path, str]:
+def _folder_names(folders: Sequence[Path]) -> dict[Path, str]:
     """A subfolder name for each set: its own, numbered where two sets share one."""
     names: dict[Path, str] = {}
     for folder in dict.fromkeys(Path(folder).resolve() for folder in folders):
-        if out.resolve().is_relative_to(folder):
-            raise TurbgenError(f"{out} is inside the set {folder}. Choose an --out beside it.")
         name, number = folder.name, 1
         while name in (*names.values(), RECORD, "data.yaml"):
             number += 1
@@ -114,7 +110,7 @@ def _add_set(
     class_of = {category_id: index for index, category_id in enumerate(category_ids)}
     for image in coco["images"]:
         file_name = PurePosixPath(image["file_name"])
-        source = folder / "images" / file_name
+        source = folder / IMAGES / file_name
         if file_name.is_absolute() or ".." in file_name.parts or not source.is_file():
             raise TurbgenError(f"{folder} lacks the image {file_name}. Render the set again.")
         lines = [
@@ -148,7 +144,7 @@ def _data_yaml(splits: dict[str, list[str]], names: list[str]) -> str:
     )
 
 
-def _write(out: Path, files: _Files, category_ids: list[int]) -> None:
+def _write(out: Path, files: _Files, category_ids: list[int], copy: bool) -> None:
     _refuse_foreign_files(out)
     record = {
         "format": "yolo",
@@ -162,7 +158,7 @@ def _write(out: Path, files: _Files, category_ids: list[int]) -> None:
         for parent in {(staged / name).parent for name in record["files"]}:
             parent.mkdir(parents=True, exist_ok=True)
         for name, source in files.images.items():
-            _link_or_copy(source, staged / name)
+            (shutil.copyfile if copy else _link_or_copy)(source, staged / name)
         for name, text in {**files.texts, RECORD: json.dumps(record)}.items():
             (staged / name).write_bytes(text.encode())
 

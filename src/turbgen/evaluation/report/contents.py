@@ -92,7 +92,7 @@ def report_contents(analysis: Analysis, published: Published | None) -> Contents
             "over training seeds. Under Aug, w/o was trained on clean frames, and w/ on those and "
             "on turbulent copies at four values of γ." + (CONTROL if has_control else ""),
             f"Rows marked published are from {published.source}. They come from other "
-            "implementations of the simulators, so their test sets are not these."
+            "implementations of the simulators, so their turbulent frames are not these."
             if published
             else "Published scores are left out: manifests/published-scores.json was not found.",
         ],

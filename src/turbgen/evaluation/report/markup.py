@@ -9,6 +9,7 @@ from string import Template
 from turbgen.evaluation.report.contents import Contents, Section
 
 PLOT_TEXT = "AP of each detector and arm on each test set"
+HAS_FRAMES = "This page embeds test frames, which fall under their source's terms. See its end."
 # What opens emphasis, code, HTML, a link, a cell, an entity or mathematics. Brackets stay, as
 # intervals need them: without "](" they make no link.
 MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|&~$#]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|:(?=//)|(?<=www)\.")
@@ -41,7 +42,8 @@ def _markdown_table(section: Section) -> str:
 
 def html_page(contents: Contents, plot_png: bytes, gallery: str) -> str:
     """``gallery`` is HTML already."""
-    body = [f'<p class="warning">{escape(warning)}</p>' for warning in contents.warnings]
+    warnings = [*contents.warnings, *([HAS_FRAMES] if gallery else [])]
+    body = [f'<p class="warning">{escape(warning)}</p>' for warning in warnings]
     body += [f"<p>{escape(paragraph)}</p>" for paragraph in contents.paragraphs]
     for section in contents.sections:
         body.append(f"<h2>{escape(section.title)}</h2>")

@@ -84,6 +84,7 @@ def _draw(panel: "Axes", arm: Arm, at: dict[str, float], style: int, line: str) 
     colour, marker = COLOURS[style % len(COLOURS)], MARKERS[style % len(MARKERS)]
     x = list(at.values())
     panel.vlines(x, low, high, color=colour, linewidth=1, alpha=0.6)
-    panel.plot(x, value, color=colour, marker=marker, ms=4.5, ls=line, label=arm_label(arm.name))
+    label = arm_label(arm.name)
+    panel.plot(x, value, color=colour, marker=marker, ms=4.5, ls=line, label=label, clip_on=False)
     panel.grid(axis="y", color="0.9")
     panel.spines[["top", "right"]].set_visible(False)
