@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from doc_examples import python_example
 
-from turbgen import Geometric, StrengthRange, TurbgenError
+from turbgen import Geometric, StrengthRange, TurbgenError, Zernike
 from turbgen.augment import Curriculum, Draw, Turbulence
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (24, 32), dtype=np.uint8)
@@ -137,6 +137,11 @@ def test_it_survives_pickle_and_json():
 def test_a_bad_recipe_is_refused_by_name(change, named):
     with pytest.raises(TurbgenError, match=named):
         Turbulence.from_recipe({"simulator": {"name": "geometric"}, **change})
+
+
+def test_it_warns_of_optics_that_would_change_nothing():
+    with pytest.warns(UserWarning, match="negligible"):
+        Turbulence(Zernike())
 
 
 def test_a_curriculum_refuses_to_run_without_progress():

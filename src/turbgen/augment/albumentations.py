@@ -45,7 +45,8 @@ class TurbulenceTransform(DualTransform):
         if distorted.followed is None or not len(bboxes):
             return bboxes
         size_px, moved = np.array([shape[1], shape[0]] * 2), bboxes.copy()
-        moved[:, :4] = distorted.boxes(bboxes[:, :4] * size_px) / size_px
+        # They come as float32 fractions of the frame, in which 10 px is 9.9999998.
+        moved[:, :4] = distorted.boxes(np.round(bboxes[:, :4] * size_px, 3)) / size_px
         return moved
 
     def apply_to_keypoints(

@@ -59,10 +59,6 @@ def _follow(results: dict[str, Any], distorted: Distorted) -> None:
         results["gt_masks"] = type(masks)(moved, masks.height, masks.width)
     if "gt_seg_map" in results:
         results["gt_seg_map"] = distorted.mask(results["gt_seg_map"])
-    if "gt_keypoints" in results:
-        keypoints = results["gt_keypoints"]
-        labelled = keypoints[..., 2] > 0
-        keypoints[labelled, :2] = distorted.points(keypoints[labelled, :2])
 
 
 @DATASETS.register_module(name="SeededDataset")

@@ -1,6 +1,7 @@
 """The training-time transform: fresh turbulence for every sample."""
 
 import random
+import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass
 from typing import Any, Literal
@@ -85,7 +86,8 @@ class Turbulence:
         # A strength that the simulator refuses must stop the run now, not hours into it.
         peak = high * (max(self.curriculum.start, self.curriculum.end) if self.curriculum else 1)
         if peak:
-            simulator.with_strength(peak)
+            for note in simulator.with_strength(peak).notes():
+                warnings.warn(note, stacklevel=3)
 
     def __call__(self, image: NDArray[Any], draw: Draw | None = None) -> Distorted:
         """Transform ``image``, (H, W) or (H, W, C), at the resolution that it was taken at.
@@ -117,14 +119,17 @@ class Turbulence:
         }
 
     @classmethod
-    def from_recipe(cls, recipe: Mapping[str, Any], *, seed: int = 0) -> "Turbulence":
+    def from_recipe(
+        cls, recipe: Mapping[str, Any], *, seed: int = 0, p2s_model: bytes | None = None
+    ) -> "Turbulence":
+        """``p2s_model`` is the bytes of the file from ``fit-p2s``, if the recipe names one."""
         try:
             fields = msgspec.convert(recipe, _Recipe)
         except msgspec.ValidationError as error:
             raise TurbgenError(f"This is not a recipe for Turbulence: {error}.") from error
         curriculum = fields.curriculum
         return cls(
-            simulator_from_recipe(fields.simulator),
+            simulator_from_recipe(fields.simulator, p2s_model),
             p=fields.p,
             strength=fields.strength,
             curriculum=None if curriculum is None else Curriculum(**curriculum),
