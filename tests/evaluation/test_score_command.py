@@ -74,8 +74,20 @@ def test_no_detections_print_a_table_of_zeros(folder, tmp_path):
 )
 def test_other_ways_to_save_the_same_detections(folder, tmp_path, save):
     plain = run_score(folder, tmp_path, shifted_boxes(folder))
-    assert plain.exit_code == 0
+    assert (plain.exit_code, plain.stderr) == (0, "")
     assert run_score(folder, tmp_path, save(shifted_boxes(folder))).stdout == plain.stdout
+
+
+@pytest.mark.parametrize(
+    ("convert", "note"),
+    [
+        (lambda x, y, w, h: [x, y, x + w, y + h], "two corners"),
+        (lambda x, y, w, h: [x / 64, y / 48, w / 64, h / 48], "fractions"),
+    ],
+)
+def test_another_box_convention_is_pointed_out(folder, tmp_path, convert, note):
+    results = [found | {"bbox": convert(*found["bbox"])} for found in shifted_boxes(folder)]
+    assert note in run_score(folder, tmp_path, results).stderr
 
 
 GOOD = {"image_id": 0, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}

@@ -19,7 +19,7 @@ COUNT = click.IntRange(min=1)
 
 def _split(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> tuple:
     words = [word for text in texts for word in text.replace(",", " ").split()]
-    kind = click.IntRange(0, 2**31 - 1) if option.name == "seeds" else click.STRING
+    kind: click.ParamType = click.IntRange(0, 2**31 - 1) if option.name == "seeds" else click.STRING
     return tuple(kind.convert(word, option, context) for word in words)
 
 
@@ -73,7 +73,7 @@ def benchmark(
     """
     profile = read_profile(name)
     keys = {key: value for key, value in options.items() if value}
-    settings = {
+    settings: dict[str, Any] = {
         key: keys.pop(key) for key in ("model", "weights", "steps", "epochs") if key in keys
     }
     keys["arms"] = (

@@ -6,6 +6,9 @@ from pathlib import Path
 import click
 
 from turbgen.evaluation import scoring
+from turbgen.evaluation.detections import read_detections
+from turbgen.evaluation.labels import read_labels
+from turbgen.evaluation.matching import match
 
 
 @click.command()
@@ -16,7 +19,11 @@ from turbgen.evaluation import scoring
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with fractions from 0 to 1.")
 def score(folder: Path, predictions: Path, as_json: bool) -> None:
     """Score a COCO results file against a set: AP in percent, overall and for each class."""
-    scores = scoring.score(scoring.match_file(folder, predictions))
+    labels = read_labels(folder)
+    detections = read_detections(predictions, labels)
+    for note in detections.notes():
+        click.echo(f"Note: {note}", err=True)
+    scores = scoring.score(match(labels, detections))
     if as_json:
         click.echo(json.dumps(scores, indent=2))
         return

@@ -14,6 +14,7 @@ from turbgen.errors import TurbgenError, some_of
 from turbgen.evaluation.labels import Labels
 
 MAX_FILE_BYTES = 2**30
+BOXES_FOR_A_PATTERN = 10
 SHAPE = 'a list of {"image_id", "category_id", "bbox": [x, y, width, height], "score"}'
 
 
@@ -32,6 +33,16 @@ class Detections:
     category: NDArray[np.intp]
     box: NDArray[np.float64]
     score: NDArray[np.float64]
+
+    def notes(self) -> list[str]:
+        """Signs that the boxes, though valid, follow another convention and will score near 0."""
+        if len(self.box) < BOXES_FOR_A_PATTERN:
+            return []
+        if np.abs(self.box).max() < 2:
+            return ["Every bbox is under 2 px. They must be in pixels, not fractions of the frame."]
+        if (self.box[:, 2:] >= self.box[:, :2]).all():
+            return ["Every bbox looks like two corners. They must be [x, y, width, height]."]
+        return []
 
 
 def read_detections(path: Path, labels: Labels) -> Detections:

@@ -155,7 +155,7 @@ def _write(out: Path, files: _Files, category_ids: list[int], copy: bool) -> Non
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".exporting-", dir=out) as scratch:
         staged = Path(scratch)
-        for parent in {(staged / name).parent for name in record["files"]}:
+        for parent in {(staged / name).parent for name in (*files.images, *files.texts)}:
             parent.mkdir(parents=True, exist_ok=True)
         for name, source in files.images.items():
             (shutil.copyfile if copy else _link_or_copy)(source, staged / name)

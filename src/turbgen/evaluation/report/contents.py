@@ -227,7 +227,7 @@ def _optimistic(analysis: Analysis) -> str:
 
 
 def _provenance(analysis: Analysis) -> Section:
-    digests = {}
+    digests: dict[str, str] = {}
     for result in analysis.record.results:
         digests |= result.set_digests
     return Section(
