@@ -1,0 +1,95 @@
+"""One training run: its sets, its schedule, and the files that it keeps in its folder."""
+
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coco_set import CocoSet, LabelledFrame
+
+if TYPE_CHECKING:
+    from turbgen.augment import Turbulence
+
+STEPS_BETWEEN_VALIDATIONS = 1000
+MOST_ROUNDS = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """A run is cut into rounds, after each of which it can resume.
+
+    With ``--epochs`` a round is an epoch. With ``--steps`` its length depends on the steps alone,
+    so that arms of equal steps get the same learning rates and validations whatever their sets.
+    """
+
+    steps: int
+    round_steps: int
+    batch: int  # over all GPUs
+
+    @property
+    def rounds(self) -> int:
+        return math.ceil(self.steps / self.round_steps)
+
+    def validates_after(self, step: int) -> bool:
+        interval = self.round_steps * math.ceil(STEPS_BETWEEN_VALIDATIONS / self.round_steps)
+        return step == self.steps or step % interval == 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    adapter: str
+    model: str
+    weights: str  # "coco" (a whole detector), "imagenet" (its backbone) or "random"
+    weights_file: Path | None
+    train: list[CocoSet]
+    val: CocoSet
+    out: Path
+    epochs: int | None
+    steps: int | None
+    seed: int
+    imgsz: int | None
+    batch: int  # per GPU
+    gpus: int
+    turbulence_spec: dict[str, Any] | None
+
+    @property
+    def classes(self) -> list[str]:
+        return self.train[0].classes
+
+    @property
+    def frames(self) -> list[LabelledFrame]:
+        return [frame for coco_set in self.train for frame in coco_set.frames]
+
+    @property
+    def freezes_backbone(self) -> bool:
+        """A frozen random backbone would leave nothing to learn from."""
+        return self.weights != "random"
+
+    @property
+    def workers(self) -> int:
+        """Data-loading processes per GPU. On a CPU they would only take cores from the model."""
+        return min(8, (os.cpu_count() or 1) // self.gpus) if self.gpus else 0
+
+    @property
+    def resume_file(self) -> Path:
+        return self.out / "resume.pt"
+
+    @property
+    def checkpoint_file(self) -> Path:
+        return self.out / "checkpoint.pt"
+
+    def schedule(self) -> Schedule:
+        batch = self.batch * max(self.gpus, 1)
+        if self.epochs is not None:
+            per_epoch = math.ceil(len(self.frames) / batch)
+            return Schedule(steps=per_epoch * self.epochs, round_steps=per_epoch, batch=batch)
+        round_steps = max(min(math.ceil(self.steps / 10), 100), math.ceil(self.steps / MOST_ROUNDS))
+        return Schedule(steps=self.steps, round_steps=round_steps, batch=batch)
+
+    def turbulence(self) -> "Turbulence | None":
+        if self.turbulence_spec is None:
+            return None
+        from turbgen.augment import Turbulence
+
+        return Turbulence.from_recipe(self.turbulence_spec, seed=self.seed)

@@ -1,0 +1,65 @@
+"""From a detector and a set to COCO results."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+from coco_set import CocoSet
+from tqdm import tqdm
+
+from turbgen.errors import TurbgenError
+
+# AP integrates over the whole precision-recall curve, so nearly every detection is kept.
+LOWEST_SCORE = 0.001
+MOST_DETECTIONS = 300
+
+
+@dataclass(frozen=True)
+class Detections:
+    boxes: np.ndarray  # (N, 4): x1, y1, x2, y2 in the frame's own pixels
+    scores: np.ndarray
+    labels: np.ndarray  # indices into the detector's classes
+
+
+class Detector(Protocol):
+    classes: list[str]
+
+    def __call__(self, image_bgr: np.ndarray) -> Detections: ...
+
+
+def predict_set(detector: Detector, coco_set: CocoSet) -> list[dict[str, Any]]:
+    """Detect in every frame. Classes are matched by name, and those the set lacks are dropped."""
+    category_ids = _category_id_of_label(detector.classes, coco_set)
+    results = []
+    for frame in tqdm(coco_set.frames, desc=coco_set.folder.name, unit="frame", disable=None):
+        image = cv2.imdecode(np.fromfile(frame.path, np.uint8), cv2.IMREAD_COLOR)
+        if image is None:
+            raise TurbgenError(f"{frame.path} is damaged. Run the command that rendered it again.")
+        found = detector(image)
+        boxes = found.boxes.astype(float).clip(0, [frame.width, frame.height] * 2)
+        boxes[:, 2:] -= boxes[:, :2]
+        results += [
+            {
+                "image_id": frame.id,
+                "category_id": category_ids[label],
+                "bbox": box,
+                "score": round(score, 6),
+            }
+            for box, score, label in zip(
+                boxes.round(2).tolist(), found.scores.tolist(), found.labels.tolist(), strict=True
+            )
+            if label in category_ids
+        ]
+    return results
+
+
+def _category_id_of_label(classes: list[str], coco_set: CocoSet) -> dict[int, int]:
+    wanted = {name.casefold(): id_ for name, id_ in coco_set.category_ids.items()}
+    known = [name.casefold() for name in classes]
+    if missing := [name for name in coco_set.classes if name.casefold() not in known]:
+        raise TurbgenError(
+            f"{coco_set.folder} has classes that the detector does not know: {', '.join(missing)}. "
+            f"It knows {', '.join(classes)}. Render the set with --classes from that list."
+        )
+    return {label: wanted[name] for label, name in enumerate(known) if name in wanted}

@@ -1,0 +1,85 @@
+"""Refuses a run that would leak held-out frames, touch a set, or mix with another run."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from coco_set import CocoSet
+from job import Job
+
+from turbgen.errors import TurbgenError
+from turbgen.sets.files import sha256_of_file, write_atomically
+from turbgen.sets.folder import locked
+from turbgen.sets.overlap import refuse_shared_frames
+
+
+def refuse_unfit_sets(train: list[CocoSet], val: CocoSet, tests: list[Path]) -> None:
+    refuse_shared_frames([coco_set.folder for coco_set in train], [val.folder, *tests])
+    for coco_set in [*train, val]:
+        if coco_set.manifest.recipe.split == "test":
+            raise TurbgenError(
+                f"{coco_set.folder} is a test set, which may neither train a detector nor choose "
+                "its checkpoint. Use the train and val-clean sets of `turbgen make-train`."
+            )
+        if set(coco_set.classes) != set(val.classes):
+            raise TurbgenError(
+                f"{coco_set.folder} has the classes {', '.join(coco_set.classes)}, but "
+                f"{val.folder} has {', '.join(val.classes)}. Render both with the same --classes."
+            )
+    refuse_shared_frames([val.folder], tests)
+    if not any(frame.names for frame in val.frames):
+        raise TurbgenError(
+            f"{val.folder} has no boxes to choose a checkpoint by. Try another --split-seed."
+        )
+
+
+def refuse_inside_sets(path: Path, sets: list[CocoSet]) -> None:
+    for coco_set in sets:
+        if path.resolve().is_relative_to(coco_set.folder.resolve()):
+            raise TurbgenError(
+                f"{path} lies inside the set {coco_set.folder}, which would no longer verify. "
+                "Choose another --out."
+            )
+
+
+@contextmanager
+def claim(job: Job) -> Iterator[None]:
+    """Hold ``job.out``, which must be empty or hold this same job."""
+    refuse_inside_sets(job.out, [*job.train, job.val])
+    record, identity = job.out / "job.json", _identity(job)
+    job.out.mkdir(parents=True, exist_ok=True)
+    if not record.exists() and any(not p.name.startswith(".") for p in job.out.iterdir()):
+        raise TurbgenError(f"{job.out} holds files that no adapter wrote. Choose another --out.")
+    with locked(job.out):
+        # A run that failed before it saved anything may be tried again with other options.
+        if not (job.resume_file.exists() or job.checkpoint_file.exists()):
+            write_atomically(record, json.dumps(identity, indent=1).encode())
+        earlier = json.loads(record.read_bytes())
+        if differing := [key for key in identity if earlier.get(key) != identity[key]]:
+            raise TurbgenError(
+                f"{job.out} holds a run that differs in {', '.join(differing)} (see its job.json). "
+                "Choose another --out, or delete that folder."
+            )
+        for leftover in job.out.glob(".*.partial"):
+            leftover.unlink()
+        yield
+
+
+def _identity(job: Job) -> dict[str, Any]:
+    """What decides the result. Sets and weights count by content, so they may move."""
+    return {
+        "adapter": job.adapter,
+        "model": job.model,
+        "weights": sha256_of_file(job.weights_file) if job.weights_file else job.weights,
+        "train": [coco_set.manifest.digest for coco_set in job.train],
+        "val": job.val.manifest.digest,
+        "epochs": job.epochs,
+        "steps": job.steps,
+        "seed": job.seed,
+        "imgsz": job.imgsz,
+        "batch": job.batch,
+        "gpus": max(job.gpus, 1),
+        "turbulence": job.turbulence().recipe() if job.turbulence_spec is not None else None,
+    }

@@ -1,0 +1,159 @@
+"""ultralytics' trainer, held to a job's steps, validation set and checkpoint files."""
+
+import sys
+from typing import Any
+
+import checkpoints
+import torch
+import yolo_model
+from job import Job
+from torch.utils.data import DataLoader
+from ultralytics.engine.trainer import BaseTrainer
+from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils import RANK
+from ultralytics.utils.torch_utils import unwrap_model
+from ultralytics_turbulence import TurbulentTrainer
+from yolo_data import CropDataset, SetDataset
+
+from turbgen.errors import TurbgenError
+
+
+def train_job(job: Job) -> int:
+    if checkpoints.steps_taken(job) < job.schedule().steps:
+        threads = torch.get_num_threads()
+        trainer = trainer_class(job)(overrides=settings(job))
+        torch.set_num_threads(threads)  # ultralytics overrides OMP_NUM_THREADS
+        trainer.train()
+    return checkpoints.steps_taken(job)
+
+
+def trainer_class(job: Job) -> type["JobTrainer"]:
+    """On several GPUs, ultralytics hands its processes the class, so the job travels in it."""
+    dataset_class = CropDataset if job.model == "resnet18" else SetDataset
+    attributes = {"job": job, "turbulence": job.turbulence(), "dataset_class": dataset_class}
+    return type("JobTrainer", (JobTrainer,), attributes)
+
+
+def settings(job: Job) -> dict[str, Any]:
+    schedule = job.schedule()
+    if job.weights == "coco":
+        # ultralytics' rates are for batches of 64. Its gradient clipping hides the batch size.
+        ratio = schedule.batch / 64
+        optimiser = {"optimizer": "SGD", "lr0": 0.01 * ratio, "warmup_bias_lr": 0.1 * ratio}
+    else:
+        # A new head has only a short run to learn in.
+        ratio = schedule.batch / job.batch
+        optimiser = {"optimizer": "AdamW", "lr0": 0.002 * ratio, "warmup_bias_lr": 0.0}
+        optimiser |= {"momentum": 0.9, "weight_decay": 0.02}
+    if job.model == "resnet18":
+        augmentation = {"mosaic": 0.0, "scale": 0.3, "translate": 0.05, "hsv_v": 0.3}
+    else:
+        augmentation = {"mixup": 0.15, "close_mosaic": round(schedule.rounds * 10 / 500)}
+    return {
+        "model": "yolov8.yaml",  # setup_model builds the real one
+        "project": str(job.out),
+        "name": "ultralytics",
+        "exist_ok": True,
+        "device": ",".join(map(str, range(job.gpus))) or "cpu",
+        "workers": job.workers,
+        "seed": job.seed,
+        "imgsz": job.imgsz or yolo_model.DEFAULT_IMGSZ,
+        "epochs": schedule.rounds,
+        "warmup_epochs": max(schedule.rounds * 3 / 500, min(schedule.rounds / 10, 1)),
+        "batch": schedule.batch,
+        "nbs": schedule.batch,  # no accumulation
+        "patience": 0,  # no early stop
+        "amp": False,  # its check downloads a model
+        "plots": False,
+        "close_mosaic": 0,
+        **optimiser,
+        **augmentation,
+    }
+
+
+class JobTrainer(TurbulentTrainer):
+    """One of ultralytics' epochs is one round of the job's schedule."""
+
+    job: Job
+    steps_taken = 0
+
+    def get_dataset(self) -> dict[str, Any]:
+        names = dict(enumerate(self.job.classes))
+        return {
+            "train": self.job.frames,
+            "val": None,
+            "names": names,
+            "nc": len(names),
+            "channels": 3,
+        }
+
+    def setup_model(self) -> dict[str, Any] | None:
+        job = self.job
+        self.model = yolo_model.build_model(job.model, job.classes)
+        if job.weights == "imagenet":
+            yolo_model.load_imagenet_backbone(self.model, job.weights_file)
+        elif job.weights == "coco":
+            yolo_model.load_pretrained_detector(self.model, job.weights_file)
+        if job.freezes_backbone:
+            self.args.freeze = len(yolo_model.backbone(self.model))
+            yolo_model.backbone(self.model).requires_grad_(False)
+        self.model.to(memory_format=torch.channels_last)  # also faster on a CPU
+        return checkpoints.load(job.resume_file) if job.resume_file.exists() else None
+
+    def count_steps(self, frames: int, batch: int) -> tuple[int, int]:
+        schedule = self.job.schedule()
+        if batch != schedule.batch:
+            # ultralytics halves the batch when memory runs out, which would change the experiment.
+            raise TurbgenError("The GPU ran out of memory. Lower --batch or --imgsz.")
+        return schedule.round_steps, schedule.steps
+
+    def get_dataloader(self, dataset_path: Any, mode: str = "train", **options: Any) -> DataLoader:
+        """Only training has a loader: ``validate`` reads its set as ``predict`` will."""
+        if mode != "train":
+            return DataLoader([])
+        return super().get_dataloader(dataset_path, mode=mode, **options)
+
+    def _build_train_pipeline(self) -> None:
+        BaseTrainer._build_train_pipeline(self)  # without the survey of validation labels
+
+    def _model_train(self) -> None:
+        super()._model_train()
+        if self.job.freezes_backbone:
+            yolo_model.backbone(unwrap_model(self.model)).eval()
+
+    def optimizer_step(self) -> None:
+        super().optimizer_step()
+        self.steps_taken += 1
+
+    def validate(self) -> tuple[dict[str, float], None]:
+        if RANK <= 0 and self.job.schedule().validates_after(self.steps_taken):
+            model: DetectionModel = self.ema.ema
+            detector = yolo_model.YoloDetector(model, self.job.imgsz)
+            checkpoints.keep_if_best(self.job, self.steps_taken, detector, model)
+        return {}, None
+
+    def _handle_nan_recovery(self, epoch: int) -> bool:
+        if not self.loss.isfinite():
+            raise TurbgenError(f"Training diverged by step {self.steps_taken}. Try another --seed.")
+        return False
+
+    def save_model(self) -> bool:
+        """Keep the exact state. ultralytics' own files hold pickled code and half precision."""
+        state = {
+            "step": self.steps_taken,
+            "model": unwrap_model(self.model).state_dict(),
+            "ema": self.ema.ema.state_dict(),
+            "optimizer": self.optimizer.state_dict(),
+        }
+        checkpoints.save(self.job.resume_file, state)
+        losses = ", ".join(f"{name} {value:.3f}" for name, value in self.tloss.items())
+        print(f"Step {self.steps_taken} of {self.job.schedule().steps}: {losses}", file=sys.stderr)
+        return True
+
+    def resume_training(self, ckpt: dict[str, Any] | None) -> None:
+        if ckpt is not None:
+            unwrap_model(self.model).load_state_dict(ckpt["model"])
+            self.ema.ema.load_state_dict(ckpt["ema"])
+            self.optimizer.load_state_dict(ckpt["optimizer"])
+            self.steps_taken = self.ema.updates = ckpt["step"]
+            self.start_epoch = ckpt["step"] // self.job.schedule().round_steps

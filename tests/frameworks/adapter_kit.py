@@ -1,0 +1,169 @@
+"""Runs the adapters' real command lines in this process, which saves importing torch each time."""
+
+import json
+import runpy
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import torch
+
+from turbgen.sets.plan import Settings, plan_test, plan_train
+from turbgen.sets.render import render_sets
+from turbgen.sources.source import Source
+
+ADAPTERS = Path(__file__).parents[2] / "scripts" / "adapters"
+sys.path.insert(0, str(ADAPTERS))
+runpy.run_path(str(ADAPTERS / "yolov8.py"))["isolate_ultralytics"]()
+
+SMALL = {"yolov8": "n", "rtmdet": "tiny", "dino": "tiny"}
+COCO_CAR = 2
+HEIGHT, WIDTH = 192, 256
+# In OpenCV's channel order. A person is a red box and a car a blue one.
+COLOURS = {"person": (0, 0, 255), "car": (255, 0, 0)}
+
+
+def run(adapter, *arguments):
+    """Returns 0, or the message or status that the adapter exits with."""
+    script = str(ADAPTERS / f"{adapter}.py")
+    with patch.object(sys, "argv", [script, *map(str, arguments)]):
+        try:
+            runpy.run_path(script, run_name="__main__")
+        except SystemExit as stop:
+            return stop.code
+
+
+def train_arguments(adapter, sets, out, **options):
+    defaults = {"model": SMALL[adapter], "weights": "random", "steps": 2, "imgsz": 128}
+    given = {"train": sets / "train-clean", "val": sets / "val-clean", "out": out}
+    options = defaults | given | options
+    return ["train", *(f"--{key}={value}" for key, value in options.items() if value is not None)]
+
+
+def train(adapter, sets, out, **options):
+    assert run(adapter, *train_arguments(adapter, sets, out, **options)) == 0
+    return torch.load(out / "checkpoint.pt", weights_only=True)["state_dict"]
+
+
+def predict(adapter, checkpoint, folder, out, *options):
+    arguments = ["--checkpoint", checkpoint, "--set", folder, "--out", out, *options]
+    assert run(adapter, "predict", *arguments) == 0
+    return json.loads(out.read_bytes())
+
+
+def painted_sets(root, *, classes=("person", "car"), zoom=1, videos=3):
+    """Sets of noisy frames with one person and one car each, ``zoom`` times the usual size."""
+    for seed, (split, count) in enumerate([("train", videos), ("val", 1)]):
+        rng = np.random.default_rng(seed)
+        folder = root / "source" / f"images_thermal_{split}"
+        (folder / "data").mkdir(parents=True)
+        images, annotations = [], []
+        for index in range(2 * count):
+            image = rng.integers(60, 120, (HEIGHT, WIDTH, 1), np.uint8).repeat(3, axis=2)
+            corners = rng.permutation([10, 135]) + rng.integers(0, 40, 2), rng.integers(10, 90, 2)
+            for name, x, y, w, h in zip(COLOURS, *corners, (44, 76), (84, 52), strict=True):
+                image[y : y + h, x : x + w] = COLOURS[name]
+                box = [int(zoom * side) for side in (x, y, w, h)]
+                ids = {"id": len(annotations) + 1, "image_id": 10 + index}
+                annotations.append({**ids, "category_id": 3 if name == "car" else 1, "bbox": box})
+            name = f"data/video-{split}{index // 2}-frame-{index:06}-x.png"
+            image = image.repeat(zoom, axis=0).repeat(zoom, axis=1)
+            cv2.imwrite(str(folder / name), image)
+            size = {"height": zoom * HEIGHT, "width": zoom * WIDTH}
+            images.append({"id": 10 + index, "file_name": name, **size})
+        categories = [{"id": 3, "name": "car"}, {"id": 1, "name": "person"}]
+        coco = {"images": images, "annotations": annotations, "categories": categories}
+        (folder / "coco.json").write_text(json.dumps(coco))
+    return render_clean(Source(root / "source", classes=classes), root)
+
+
+def render_clean(source, out):
+    plans = plan_train(source, out, [], Settings()) + plan_test(source, out, [None], Settings())
+    render_sets(plans, jobs=1)
+    return out
+
+
+def coco_checkpoint(adapter, variant, path):
+    """Save an 80-class model as its framework does, sure of "car" and of no other class.
+
+    Returns its weights. Its BatchNorm statistics are those of a real batch, not the initial ones.
+    """
+    torch.manual_seed(0)
+    batch = torch.rand(2, 3, 128, 128)
+    if adapter == "yolov8":
+        from ultralytics.nn.tasks import DetectionModel
+        from ultralytics.utils import ROOT, YAML
+
+        model = DetectionModel(f"yolov8{variant}.yaml", verbose=False)
+        model.names = YAML.load(ROOT / "cfg" / "datasets" / "coco.yaml")["names"]
+        _adopt_statistics(model, lambda: model(batch))
+        _favour_car(branch[-1] for branch in model.model[-1].cv3)
+        torch.save({"model": model.half(), "train_args": {}}, path)
+        return model.float().state_dict()
+
+    import mmdet_model
+    from mmengine.logging import HistoryBuffer
+    from mmengine.model import revert_sync_batchnorm
+
+    model = revert_sync_batchnorm(mmdet_model.build_model(recipe(adapter, variant), 80, False))
+    model.init_weights()
+    _adopt_statistics(model, lambda: model.extract_feat(batch))
+    head = model.bbox_head
+    _favour_car(head.rtm_cls if adapter == "rtmdet" else head.cls_branches)
+    logs = {"log_scalars": {"train/loss": HistoryBuffer([1.0], [1])}, "best": np.float64(0.5)}
+    content = {"meta": {"epoch": 1}, "state_dict": model.state_dict(), "message_hub": logs}
+    # mmdet publishes in torch's older format.
+    torch.save(content, path, _use_new_zipfile_serialization=False)
+    return model.state_dict()
+
+
+def recipe(adapter, variant, imgsz=None):
+    name = {"rtmdet": "RTMDet", "dino": "DINO"}[adapter]
+    return runpy.run_path(str(ADAPTERS / f"{adapter}.py"))[name](variant, imgsz)
+
+
+def is_backbone(adapter, name):
+    return int(name.split(".")[1]) < 10 if adapter == "yolov8" else name.startswith("backbone.")
+
+
+@contextmanager
+def training_batches():
+    """Records what reaches a model in training: BGR pixels, box centres and class indices."""
+    seen = []
+
+    def record(module, arguments):
+        if type(module).__name__ == "DetectionModel" and isinstance(arguments[0], dict):
+            batch = arguments[0]
+            for index, image in enumerate(batch["img"]):
+                own = batch["batch_idx"] == index
+                centres = batch["bboxes"][own, :2] * torch.tensor(image.shape[:0:-1])
+                seen.append((image.flip(0) * 255, centres, batch["cls"][own, 0].int()))
+        elif type(module).__name__ == "DetDataPreprocessor" and arguments[1]:
+            for image, sample in zip(
+                *(arguments[0][k] for k in ("inputs", "data_samples")), strict=True
+            ):
+                truth = sample.gt_instances
+                seen.append((image.float(), truth.bboxes.centers, truth.labels))
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(record):
+        yield seen
+
+
+def _adopt_statistics(model, forward):
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        model.train()
+        forward()
+
+
+@torch.no_grad()
+def _favour_car(layers):
+    for layer in layers:
+        layer.weight.mul_(0.1)
+        layer.bias.fill_(-20)
+        layer.bias[COCO_CAR] = 0

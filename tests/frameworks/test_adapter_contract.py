@@ -1,0 +1,181 @@
+"""The parts that all adapters share: refusals, weights, schedules and the order of samples."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from doc_examples import python_example
+from frameworks import adapter_kit as kit  # isort: split
+
+import checkpoints
+from coco_set import read_set
+from job import Job
+from sample_stream import RoundSampler
+from starting_weights import Download
+
+from turbgen import TurbgenError
+
+
+def job_on(sets, out, **changes):
+    job = Job(
+        adapter="yolov8",
+        model="x",
+        weights="coco",
+        weights_file=None,
+        train=[read_set(sets / "train-clean")],
+        val=read_set(sets / "val-clean"),
+        out=out,
+        epochs=None,
+        steps=10,
+        seed=0,
+        imgsz=None,
+        batch=2,
+        gpus=0,
+        turbulence_spec=None,
+    )
+    return replace(job, **changes)
+
+
+def refusal(sets, folder, **options):
+    return kit.run("yolov8", *kit.train_arguments("yolov8", sets, **{"out": folder} | options))
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "message"),
+    [
+        ("val", "train-clean", "shares 4 frames"),
+        ("test", "train-clean", "shares 4 frames"),
+        ("test", "val-clean", "shares 2 frames"),
+        ("val", "test-clean", "is a test set"),
+        ("train", "test-clean", "is a test set"),
+        ("train", "source", "no manifest.json"),
+        ("out", "train-clean/run", "inside the set"),
+        ("out", "source", "files that no adapter wrote"),
+        ("turbulence", "train-clean/README.md", "not valid JSON"),
+        ("turbulence", "train-clean/annotations.json", "not a recipe"),
+        ("weights", "missing.pt", "is not available"),
+    ],
+)
+def test_unfit_input_is_refused_before_anything_is_written(sets, tmp_path, option, name, message):
+    before = sorted(sets.rglob("*"))
+
+    assert message in refusal(sets, tmp_path / "run", **{option: sets / name})
+    assert not (tmp_path / "run").exists()
+    assert sorted(sets.rglob("*")) == before
+
+
+def test_a_folder_serves_one_job_wherever_its_sets_lie(sets, tmp_path):
+    kit.train("yolov8", sets, tmp_path / "run", steps=1)
+    written = (tmp_path / "run" / "checkpoint.pt").stat().st_mtime_ns
+    moved = shutil.copytree(sets, tmp_path / "moved")
+    other = kit.painted_sets(tmp_path / "other", zoom=2)
+
+    assert refusal(moved, tmp_path / "run", steps=1) == 0
+    assert "differs in seed" in refusal(sets, tmp_path / "run", steps=1, seed=1)
+    assert "differs in train, val" in refusal(other, tmp_path / "run", steps=1)
+    assert (tmp_path / "run" / "checkpoint.pt").stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    ("adapter", "model", "file"),
+    [("yolov8", "x", "yolov8x.pt"), ("rtmdet", "x", "rtmdet_x_8xb32"), ("dino", "r50", "dino-4")],
+)
+def test_missing_coco_weights_stop_training(adapter, model, file, sets, tmp_path, monkeypatch):
+    monkeypatch.setenv("TURBGEN_WEIGHTS", str(tmp_path / "weights"))
+    arguments = kit.train_arguments(adapter, sets, tmp_path / "run", model=model, weights="coco")
+
+    assert f"save it as {tmp_path / 'weights' / file}" in kit.run(adapter, *arguments)
+
+
+def test_fetch_keeps_a_download_or_says_which_file_goes_where(tmp_path, monkeypatch):
+    monkeypatch.setenv("TURBGEN_WEIGHTS", str(tmp_path / "weights"))
+    origin = tmp_path / "origin.pt"
+    download = Download("model.pt", origin.as_uri())
+
+    with pytest.raises(TurbgenError, match=r"origin\.pt and save it as .*weights.model\.pt"):
+        download.fetch()
+    assert not list((tmp_path / "weights").iterdir())
+    origin.write_bytes(b"weights")
+    assert download.fetch().read_bytes() == b"weights"
+
+
+def test_the_checkpoint_is_the_best_on_validation_not_the_last(sets, tmp_path, monkeypatch):
+    job, model = job_on(sets, tmp_path), SimpleNamespace(state_dict=dict)
+    monkeypatch.setattr(checkpoints, "validation_ap", lambda job, detector: detector)
+    for step, ap in enumerate([0.1, 0.3, 0.2]):
+        checkpoints.keep_if_best(job, step, ap, model)
+
+    assert checkpoints.load(job.checkpoint_file)["step"] == 1
+
+
+def test_equal_steps_get_one_schedule_whatever_the_sets(sets, tmp_path):
+    clean = job_on(sets, tmp_path, steps=2550)
+    schedule = clean.schedule()
+
+    assert replace(clean, train=clean.train * 5).schedule() == schedule
+    assert [s for s in range(1, 2551) if schedule.validates_after(s)] == [1000, 2000, 2550]
+    assert replace(clean, train=clean.train * 5, steps=None, epochs=3).schedule().steps == 30
+
+
+def test_learning_rates_follow_the_total_batch(sets, tmp_path):
+    import mmdet_training
+    import yolo_training
+
+    def rates(gpus):
+        job = job_on(sets, tmp_path, gpus=gpus)
+        recipes = kit.recipe("rtmdet", "x"), kit.recipe("dino", "r50")
+        mmdet = [mmdet_training.optimiser(job, recipe)["optimizer"]["lr"] for recipe in recipes]
+        return [*mmdet, yolo_training.settings(job)["lr0"]]
+
+    assert rates(1) == pytest.approx([0.004 * 2 / 256, 1e-4 * 2 / 16, 0.01 * 2 / 64])
+    assert rates(4) == pytest.approx([4 * rate for rate in rates(1)])
+
+
+def test_schedules_stretch_with_the_run():
+    rtmdet, dino = kit.recipe("rtmdet", "x"), kit.recipe("dino", "r50")
+    for steps in (3600, 360_000):
+        at = [steps // 2, steps * 3 // 4, steps - 1]
+        assert [rtmdet.lr_factor(s, steps) for s in at] == pytest.approx([1, 0.525, 0.05], abs=1e-4)
+        assert [dino.lr_factor(s, steps) for s in at] == [1, 1, 0.1]
+
+
+def test_ranks_share_out_every_frame_once_a_pass():
+    one = RoundSampler(frames=6, batch=4, steps=3, round_steps=3, seed=0)
+    draws = list(one)
+    first, second = (list(replace(one, rank=rank, ranks=2)) for rank in (0, 1))
+    passes = [[d.sample for d in draws if d.epoch == epoch] for epoch in (0, 1)]
+
+    assert (first, second) == (draws[::2], draws[1::2])
+    assert sorted(passes[0]) == sorted(passes[1]) == list(range(6))
+    assert passes[0] != passes[1]
+    assert [d.progress for d in draws[::4]] == [0, 0.5, 1]
+
+
+def test_make_benchmark_passes_a_path_as_text(tmp_path):
+    source = 'a b/it\'s "$HOME" `date` $(shell touch ran); #x'
+    stub = tmp_path / "turbgen"
+    stub.write_text("#!/usr/bin/env python3\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n")
+    stub.chmod(0o755)
+    makefile = kit.ADAPTERS.parent / "detectors.mk"
+    variables = [f"BIN={tmp_path}", "DETECTORS=", f"SOURCE={source}", "ARGS=--seeds 0,1"]
+    command = ["make", "--silent", "--file", makefile, "benchmark", *variables]
+    printed = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
+
+    assert json.loads(printed)[3:] == ["--profile", "smoke", "--source", source, "--seeds", "0,1"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_manuals_own_adapter_runs_in_the_benchmark(sets, tmp_path):
+    (tmp_path / "blobs.py").write_text(python_example("docs/adapters.md", "Adding a detector"))
+    (tmp_path / "threshold.txt").write_text("59")
+    options = ["--adapter", "blobs.py", "--weights", "threshold.txt", "--tests", "clean"]
+    places = ["--source", sets / "source", "--python", sys.executable, "--out", "runs"]
+    command = [sys.executable, "-m", "turbgen", "benchmark", *options, *places]
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    (predictions,) = (tmp_path / "runs" / "blobs").rglob("*clean-*.json")
+    assert {d["image_id"] for d in json.loads(predictions.read_bytes())} == {10, 11}

@@ -1,0 +1,94 @@
+"""Learning, the full models and the launchers. Run by `make test-slow`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from frameworks import adapter_kit as kit
+
+from turbgen.evaluation.profile import read_profile
+from turbgen.evaluation.scoring import match_file, score
+from turbgen.sources.demo import write_demo_source
+from turbgen.sources.source import Source
+
+pytestmark = pytest.mark.slow
+PAPER = [(name, detector.model) for name, detector in read_profile("paper").detectors.items()]
+
+
+def ap50_on_its_training_set(adapter, sets, folder, **options):
+    kit.train(adapter, sets, folder / "run", **options)
+    kit.predict(adapter, folder / "run" / "checkpoint.pt", sets / "train-clean", folder / "p.json")
+    ap50 = score(match_file(sets / "train-clean", folder / "p.json"))["AP50"]
+    print(f"{adapter}: AP50 {ap50:.3f}")
+    return ap50
+
+
+@pytest.mark.parametrize(("adapter", "steps"), [("yolov8", 500), ("rtmdet", 300)])
+def test_a_small_detector_overfits_a_few_demo_scenes(adapter, steps, tmp_path):
+    source = write_demo_source(tmp_path / "demo", train_videos=3, test_videos=1, frames_per_video=2)
+    sets = kit.render_clean(Source(source), tmp_path)
+
+    assert ap50_on_its_training_set(adapter, sets, tmp_path, steps=steps, imgsz=320) > 0.5
+
+
+def test_a_small_dino_overfits_painted_boxes(sets, tmp_path):
+    assert ap50_on_its_training_set("dino", sets, tmp_path, steps=200) > 0.5
+
+
+@pytest.mark.parametrize(("adapter", "model"), PAPER)
+def test_a_full_model_takes_a_step_from_random_weights(adapter, model, sets, tmp_path):
+    state = kit.train(
+        adapter, sets, tmp_path, model=model, steps=1, imgsz=320 if adapter == "dino" else 128
+    )
+
+    assert json.loads((tmp_path / "train.json").read_bytes())["steps"] == 1
+    assert sum(value.numel() for value in state.values()) > 45e6
+
+
+@pytest.mark.parametrize(
+    ("adapter", "model"), [*PAPER, ("rtmdet", "x-p6"), ("dino", "r50-improved")]
+)
+def test_a_full_model_starts_from_80_classes(adapter, model, sets, tmp_path):
+    start = kit.coco_checkpoint(adapter, model, tmp_path / "coco.pt")
+    options = {
+        "model": model,
+        "weights": tmp_path / "coco.pt",
+        "imgsz": 320 if adapter == "dino" else 128,
+    }
+    end = kit.train(adapter, sets, tmp_path / "run", steps=1, **options)
+    found = kit.predict(
+        adapter, tmp_path / "run/checkpoint.pt", sets / "test-clean", tmp_path / "p"
+    )
+    backbone = [name for name in end if kit.is_backbone(adapter, name)]
+
+    assert len(backbone) > 200
+    assert all(torch.equal(end[name], start[name]) for name in backbone)
+    assert {d["category_id"] for d in found if d["score"] > 0.1} == {2}
+
+
+def test_mmdet_trains_in_two_processes(sets, tmp_path, monkeypatch):
+    """With no GPU, the two ranks share the CPU."""
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    kit.train("dino", sets, tmp_path, steps=None, epochs=2)
+    summary = json.loads((tmp_path / "train.json").read_bytes())
+
+    assert (summary["steps"], summary["batch"]) == (2, 4)
+
+
+def test_the_job_survives_the_handover_to_ultralytics_launcher(sets, tmp_path, monkeypatch):
+    """Its launcher needs GPUs, so the script that it would start in each process is run once."""
+    from ultralytics.utils.dist import generate_ddp_command
+    from yolo_training import JobTrainer
+
+    def launch(trainer):
+        _, script = generate_ddp_command(trainer)
+        subprocess.run([sys.executable, script], check=True)
+
+    direct = kit.train("yolov8", sets, tmp_path / "direct")
+    monkeypatch.setattr(JobTrainer, "train", launch)
+    launched = kit.train("yolov8", sets, tmp_path / "launched")
+
+    assert all(torch.allclose(launched[name], direct[name], atol=0.02) for name in direct)
