@@ -130,8 +130,8 @@ class Benchmark:
             ]
             if self.plan.trains:
                 plans += plan_train(source, self.sets, self.plan.train_simulators, settings)
-            simulators = [plan.simulator for plan in plans if plan.simulator]
-            for note in dict.fromkeys(note for each in simulators for note in each.notes()):
+            of_source = dict.fromkeys(note for plan in plans for note in plan.dataset.notes)
+            for note in (*of_source, *self.plan.notes):
                 self.say(f"Note: {note}")
             self.say(f"Rendering or checking {len(plans)} sets in {self.sets}")
             try:

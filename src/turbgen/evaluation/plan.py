@@ -1,5 +1,6 @@
 """What a profile asks for: the sets to render, and a job for each detector, arm and seed."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +61,7 @@ class Plan:
     profile: Profile
     tests: dict[str, Simulator | None]
     jobs: list[Job]
+    notes: list[str]
 
     @property
     def trains(self) -> bool:
@@ -89,9 +91,8 @@ def plan_from_profile(profile: Profile) -> Plan:
         if name in (*STUDY_ARMS, *ON_THE_FLY_ARMS, UNTRAINED):
             raise TurbgenError(f"The arm {name!r} is built in. Rename [on_the_fly.{name}].")
     specs = {arm: _spec(arm, profile) for arm in profile.arms if arm not in STUDY_ARMS}
-    revisions = {
-        arm: Turbulence.from_recipe(spec).simulator.revision for arm, spec in specs.items()
-    }
+    with warnings.catch_warnings(action="ignore"):  # The same text is in the plan's notes.
+        on_the_fly = {arm: Turbulence.from_recipe(spec).simulator for arm, spec in specs.items()}
     jobs = []
     for name, detector in profile.detectors.items():
         if not detector.trains:
@@ -105,14 +106,16 @@ def plan_from_profile(profile: Profile) -> Plan:
                 seed=seed,
                 train_sets=(CLEAN_SET, *(GAMMA_SETS if arm == "turbulent" else ())),
                 turbulence=specs.get(arm),
-                simulator_revision=revisions.get(arm),
+                simulator_revision=on_the_fly[arm].revision if arm in specs else None,
             )
             for arm in _arms(profile.arms, detector)
             for seed in dict.fromkeys(profile.seeds)
         ]
     names = ("geometric" if gamma_of_test(name) == 100 else name for name in profile.tests)
     tests = {name: _test_simulator(name, profile) for name in names}
-    return Plan(profile=profile, tests=tests, jobs=jobs)
+    simulators = {f"test-{name}": each for name, each in tests.items() if each} | on_the_fly
+    notes = [f"{name}: {note}" for name, each in simulators.items() for note in each.notes()]
+    return Plan(profile=profile, tests=tests, jobs=jobs, notes=notes)
 
 
 def _arms(asked: tuple[str, ...], detector: Detector) -> list[str]:
