@@ -114,12 +114,11 @@ def reopen(folder: Path, recipe: Recipe, contents: Contents) -> None:
     """Mark the set as unfinished, before anything in it changes."""
     work = folder / WORK
     work.mkdir(parents=True, exist_ok=True)
-    claim = _Claim(recipe, [name for name, versions in contents.entries.items() if not versions])
-    write_atomically(work / _CLAIM, msgspec.json.encode(claim))
     if contents.manifest:
         (folder / MANIFEST).replace(work / MANIFEST)
-    else:
-        (folder / MANIFEST).unlink(missing_ok=True)
+    claim = _Claim(recipe, [name for name, versions in contents.entries.items() if not versions])
+    write_atomically(work / _CLAIM, msgspec.json.encode(claim))
+    (folder / MANIFEST).unlink(missing_ok=True)  # A damaged one.
     (folder / IMAGES).mkdir(exist_ok=True)
     for partial in work.glob(".*.partial"):
         partial.unlink(missing_ok=True)

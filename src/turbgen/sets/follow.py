@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from turbgen.errors import TurbgenError
 from turbgen.sources.dataset import Label
 
 _DECIMALS = 2
@@ -89,7 +90,11 @@ def _follow_run_lengths(rle: dict[str, Any], shift_px: np.ndarray) -> tuple[dict
         rle = coco_mask.frPyObjects(rle, height, width)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # Its array protocol predates NumPy 2.
-        mask = follow_mask(coco_mask.decode(rle), shift_px)
+        try:
+            mask = coco_mask.decode(rle)
+        except ValueError as error:
+            raise TurbgenError("one of its labels has a damaged run-length mask") from error
+    mask = follow_mask(mask, shift_px)
     counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
     return {"counts": counts, "size": [height, width]}, float(np.count_nonzero(mask))
 

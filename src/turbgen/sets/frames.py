@@ -75,15 +75,19 @@ def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
         }
         for path, frame, indices in tasks:
             try:
-                data = read_image_bytes(path)
-                image = decode_image(data, (frame.width, frame.height))
+                decoded = _decode(path, frame)
+                for index in indices:
+                    result.entries.append((index, writers[index].write(decoded)))
             except TurbgenError as error:
                 result.faults.append(f"{path}: {error}")
-                continue
-            window = None if image.dtype == np.uint8 else grey_window(image)
-            decoded = _Decoded(frame, image, window, sha256_of(data), labels_sha256(frame))
-            result.entries.extend((index, writers[index].write(decoded)) for index in indices)
     return result
+
+
+def _decode(path: str, frame: SourceFrame) -> _Decoded:
+    data = read_image_bytes(path)
+    image = decode_image(data, (frame.width, frame.height))
+    window = None if image.dtype == np.uint8 else grey_window(image)
+    return _Decoded(frame, image, window, sha256_of(data), labels_sha256(frame))
 
 
 class _Writer:

@@ -5,14 +5,12 @@ import signal
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from turbgen.errors import TurbgenError
 from turbgen.sets.frames import BatchResult, Target, Task, render_batch
 
 MAX_BATCH_FRAMES = 64
-
-_CONNECT_TIMEOUT_S = 10
 
 
 def render_tasks(
@@ -77,28 +75,9 @@ def _serve(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[int]:
-    from joblib import parallel_config
-
+def _cluster(address: str) -> AbstractContextManager[int]:
     try:
-        from distributed import Client, KilledWorker
+        from turbgen.sets.cluster import dask_workers
     except ImportError as error:
-        raise TurbgenError("--scheduler needs Dask: pip install 'turbgen[dask]'.") from error
-    try:
-        client = Client(address, timeout=_CONNECT_TIMEOUT_S)
-    except (OSError, ValueError) as error:
-        raise TurbgenError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
-            "the address that it prints."
-        ) from error
-    # A batch queue may take any time to start the first worker.
-    with client, parallel_config("dask", n_jobs=-1):
-        client.wait_for_workers(1)
-        try:
-            yield max(sum(client.nthreads().values()), 2)
-        except KilledWorker as error:
-            raise TurbgenError(
-                "Dask workers keep dying, perhaps for want of memory. Finished frames are kept: "
-                "give the workers more and run the command again."
-            ) from error
+        raise TurbgenError("--scheduler needs Dask: pip install 'dask[distributed]'.") from error
+    return dask_workers(address)

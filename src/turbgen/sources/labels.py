@@ -1,6 +1,6 @@
 """Turns a frame's annotations, as the source has them, into labels that any trainer accepts."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -8,7 +8,8 @@ from turbgen.errors import TurbgenError
 from turbgen.sources.dataset import Label
 
 Id = int | float | str
-Box = tuple[float, float, float, float]
+# The bounds keep out "inf" and "nan", which numbers written as text may be.
+Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
 _NO_MASK = msgspec.Raw(b"null")
 
@@ -16,12 +17,12 @@ _NO_MASK = msgspec.Raw(b"null")
 class Annotation(msgspec.Struct, gc=False):
     image_id: Id
     category_id: Id
-    bbox: Box
-    area: float | None = None
+    bbox: tuple[Number, Number, Number, Number]
+    area: Number | None = None
     iscrowd: bool | None = None
     # Masks are most of a large file, so they are decoded a frame at a time.
     segmentation: msgspec.Raw = _NO_MASK
-    keypoints: list[float] | None = None
+    keypoints: list[Number] | None = None
     extra_info: Any = None
 
 
@@ -31,7 +32,7 @@ class _RunLengths(msgspec.Struct):
 
 
 _decode_mask = msgspec.json.Decoder(
-    list[list[float] | float] | _RunLengths | None, strict=False
+    list[list[Number] | Number] | _RunLengths | None, strict=False
 ).decode
 
 
