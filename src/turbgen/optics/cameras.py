@@ -16,11 +16,11 @@ CAMERAS = {
     "table3": TABLE_3,
     "flir-tau2": replace(TABLE_3, pixel_pitch_m=17e-6),
     "long-range-lwir": Optics(
-        aperture_m=0.2,
+        aperture_m=0.25,
         wavelength_m=10e-6,
-        range_m=3000,
+        range_m=2000,
         cn2=2e-13,
-        focal_length_m=0.3,
+        focal_length_m=0.4,
         pixel_pitch_m=12e-6,
     ),
     "long-range-mwir": Optics(

@@ -44,7 +44,7 @@ class Optics:
     pixel_pitch_m: float | None = None
 
     def __post_init__(self) -> None:
-        check_fields(self, aperture_m=(1e-4, 50), wavelength_m=(1e-7, 1e-3), range_m=(1, 1e6))
+        check_fields(self, aperture_m=(1e-4, 50), wavelength_m=(1e-7, 1e-3), range_m=(1e-3, 1e6))
         optional = {
             "r0_m": (1e-5, 1e6),
             "d_over_r0": (0, 1e3),

@@ -87,7 +87,11 @@ class SimulatorChoice:
                 f"{_flags(unused)} would have no effect on the {' or '.join(names)} simulator. "
                 "Choose another with --sim, or leave that out."
             )
-        if "strength_range" in self.given and "geometric" in names and {"zernike", "p2s"} & {*names}:
+        if (
+            "strength_range" in self.given
+            and "geometric" in names
+            and {"zernike", "p2s"} & {*names}
+        ):
             raise TurbgenError("--strength-range is γ or D/r0, not both. Choose one with --sim.")
 
     def _start(self, name: str) -> dict[str, Any]:
@@ -114,7 +118,9 @@ def _changed_optics(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str
         optics = {**optics, "cn2": None, "d_over_r0": None, "profile": profile}
     if "focal_length_m" in changes and not {**optics, **changes}.get("pixel_pitch_m"):
         if changes["focal_length_m"] != optics.get("focal_length_m"):
-            raise TurbgenError("--focal-length-m changes nothing without --pixel-pitch-m. Give both.")
+            raise TurbgenError(
+                "--focal-length-m changes nothing without --pixel-pitch-m. Give both."
+            )
     return {**optics, **changes}
 
 

@@ -1,0 +1,86 @@
+"""The mean optical transfer function, split into what the grids resolve and what they do not.
+
+Frequencies ``nu`` are in units of the cut-off, D/λ.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.optics.fields import Array, Geometry
+from turbgen.optics.modes import TILTS, zernike
+from turbgen.optics.spectrum import PHASE_STRUCTURE
+
+_STEPS = 256
+# Crowded towards zero, where strong turbulence puts all of the OTF.
+NU = np.linspace(0, 1, _STEPS + 1) ** 2
+DIFFRACTION_OTF = 2 / np.pi * (np.arccos(NU) - NU * np.sqrt(1 - NU**2))
+
+
+@dataclass(frozen=True)
+class RadialLookUp:
+    """Linear interpolation of tables over :data:`NU` onto an array of frequencies."""
+
+    index: Array
+    part: Array
+
+    @classmethod
+    def at(cls, rows_nu: NDArray, columns_nu: NDArray) -> "RadialLookUp":
+        position = np.sqrt(np.sqrt(rows_nu[:, None] ** 2 + columns_nu**2)).clip(max=1) * _STEPS
+        index = position.astype(np.int64).clip(max=_STEPS - 1)
+        return cls(index, position - index)
+
+    def __call__(self, table: Array) -> Array:
+        rise = table[..., 1:] - table[..., :-1]
+        return table[..., self.index] + self.part * rise[..., self.index]
+
+
+@dataclass(frozen=True)
+class MeanTransfer:
+    """Phase structure functions at D/r0 = 1, for each ``NU`` and point of the pupils' overlap."""
+
+    _all_modes: NDArray
+    _higher_modes: NDArray
+    _weights: NDArray
+
+    def psf_otf(self, d_over_r0: float) -> NDArray:
+        """Mean OTF of the resolved, tilt-free PSFs, diffraction included."""
+        return DIFFRACTION_OTF * np.exp(self._log_mean(self._higher_modes, d_over_r0))
+
+    def unresolved_otf(self, d_over_r0: float) -> NDArray:
+        """The blur of all phase that the grids leave out, the modes past 36 included."""
+        whole = -0.5 * PHASE_STRUCTURE * (d_over_r0 * NU) ** (5 / 3)
+        return np.exp(whole - self._log_mean(self._all_modes, d_over_r0))
+
+    def _log_mean(self, structure: NDArray, d_over_r0: float) -> NDArray:
+        exponent = -0.5 * d_over_r0 ** (5 / 3) * structure
+        peak = exponent.max(axis=1)
+        return peak + np.log((self._weights * np.exp(exponent - peak[:, None])).sum(axis=1))
+
+
+@lru_cache(maxsize=8)
+def mean_transfer(geometry: Geometry) -> MeanTransfer:
+    # Gauss points in one quarter of the lens in which two pupils, 2 nu radii apart, overlap.
+    points, weights = np.polynomial.legendre.leggauss(16)
+    points, weights = points[8:], weights[8:]
+    nu = NU.clip(max=1 - 1e-6)[:, None, None]
+    row = np.sqrt(1 - nu**2) * points[:, None]
+    half_width = np.sqrt(1 - row**2) - nu
+    row, column = np.broadcast_arrays(row, half_width * points)
+    share = (half_width * weights[:, None] * weights).reshape(len(NU), -1)
+    step = (zernike(row, column + nu) - zernike(row, column - nu)).reshape(-1, *share.shape)
+    covariance = geometry.resolved_covariance()
+
+    def structure(first: int) -> NDArray:
+        return (np.tensordot(covariance[first:, first:], step[first:], 1) * step[first:]).sum(0)
+
+    return MeanTransfer(structure(0), structure(TILTS), share / share.sum(axis=1, keepdims=True))
+
+
+def gaussian_width_px(otf: NDArray, diffraction_px: float) -> float:
+    """σ of the Gaussian whose OTF falls to one half at the same frequency."""
+    past = int(np.argmax(otf < 0.5))
+    half_nu = np.interp(0.5, otf[[past, past - 1]], NU[[past, past - 1]])
+    return float(np.sqrt(np.log(2) / 2) / np.pi * diffraction_px / half_nu)

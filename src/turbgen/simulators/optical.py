@@ -1,0 +1,212 @@
+"""The optical model that the Zernike and P2S simulators share."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, asdict, dataclass, replace
+from functools import lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.errors import TurbgenError
+from turbgen.optics import limits
+from turbgen.optics.fields import Geometry, field_sampler
+from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
+from turbgen.optics.psf import Window, psf_from_otf
+from turbgen.optics.scatter import scatter
+from turbgen.optics.spectrum import path_spectrum
+from turbgen.optics.system import Optics, Profile
+from turbgen.optics.transfer import RadialLookUp, gaussian_width_px, mean_transfer
+from turbgen.optics.warp import interpolation_gain, warp
+from turbgen.simulators.base import Frame, Severity, frame_shape, render_planes, working_type
+
+COARSEST_GRID_PX = 64
+# A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
+_GRID_LOSS = 0.05
+_NODES_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class OpticalSimulator(ABC):
+    """Tilt, then blur by scattering, from Zernike coefficients that vary over the frame.
+
+    Each PSF is taken as the mean PSF plus a deviation. The mean, and the blur of everything that
+    the grids cannot resolve, are applied whole as OTFs; only the deviations are scattered.
+
+    Parameters
+    ----------
+    optics
+        The camera and the turbulence.
+    grid_px
+        Spacing of the nodes that get a PSF of their own. By default it follows from the
+        correlation length of the higher modes.
+    """
+
+    name: ClassVar[str]
+    revision: ClassVar[int]
+    finest_grid_px: ClassVar[int]
+
+    optics: Optics
+    _: KW_ONLY
+    grid_px: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.optics, Optics):
+            raise TurbgenError(f"optics must be a turbgen.Optics, not {self.optics!r}.")
+        grid = self.grid_px
+        if grid is not None and (type(grid) is not int or not 1 <= grid <= COARSEST_GRID_PX):
+            raise TurbgenError(f"grid_px must be a whole number from 1 to 64, not {grid!r}.")
+        limits.check(self.optics)
+
+    @property
+    @abstractmethod
+    def window(self) -> Window:
+        """The pixels within which PSFs deviate from their mean."""
+
+    @property
+    @abstractmethod
+    def pupil_samples(self) -> int: ...
+
+    @abstractmethod
+    def psf_taps(self, coefficients: NDArray) -> NDArray:
+        """The PSFs of (N, 33) higher-order coefficients, within the window: (N, taps)."""
+
+    @property
+    def strength(self) -> float:
+        return self.optics.strength
+
+    @property
+    def geometry(self) -> Geometry:
+        optics = self.optics
+        # Oversampled pixels need no more nodes for each PSF width than Nyquist ones.
+        finest = self.finest_grid_px << max(0, int(math.log2(optics.diffraction_px / 2) + 1e-6))
+        profile, scale = optics.path_profile, optics.apertures_per_px
+        return Geometry(profile, scale, self.grid_px or _grid_px(profile, scale, finest))
+
+    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
+        tilt_rad, modes_rad = self.draw_fields(frame_shape(image), rng)
+        return self.render(image, tilt_rad, modes_rad)
+
+    def draw_fields(
+        self, shape: tuple[int, int], rng: np.random.Generator
+    ) -> tuple[NDArray, NDArray]:
+        """Coefficients at D/r0 = 1: tilt (2, H, W), and modes 4-36 (33, *nodes)."""
+        from scipy import fft  # Slow to import, and geometric needs no SciPy.
+
+        sampler = field_sampler(self.geometry, shape)
+        noise = rng.standard_normal(2 * sampler.noise_size, np.float32).view(np.complex64)
+        return sampler(noise, fft)
+
+    def render(
+        self, image: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
+    ) -> Frame:
+        """Render with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
+        from scipy import fft
+
+        strength = self.strength if strength is None else strength
+        amplitude, dtype = strength ** (5 / 6), working_type(image)
+        shift_px = np.empty(tilt_rad.shape, np.float32)
+        np.multiply(tilt_rad, amplitude * self.optics.shift_px_per_rad, out=shift_px)
+        deviations = self._deviations(amplitude * modes_rad, strength, dtype)
+        filters = _filters(self, frame_shape(image), strength)
+
+        def render_plane(plane: NDArray) -> NDArray:
+            warped = warp(plane.astype(dtype), shift_px).astype(np.float64)
+            # A product of cosine transforms is a convolution with mirrored borders.
+            spectrum = fft.dctn(warped, overwrite_x=True)
+            source, blurred = (fft.idctn(spectrum * otf, overwrite_x=True) for otf in filters)
+            light, cover = scatter(
+                source.astype(dtype), deviations, self.window, self.geometry.grid_px
+            )
+            light += blurred.astype(dtype)
+            cover += 1
+            light /= cover
+            return light
+
+        return Frame(render_planes(image, render_plane), shift_px, strength)
+
+    def mean_taps(self, strength: float) -> NDArray:
+        """The mean of :meth:`psf_taps` in theory."""
+        otf = mean_transfer(self.geometry).psf_otf(strength)
+        return self.window(psf_from_otf(otf, self.pupil_samples))
+
+    def sharpening(self, size: int, strength: float) -> NDArray:
+        """Undoes the mean blur of bilinear warping, at the cosine frequencies of one axis."""
+        return 1 / interpolation_gain(np.arange(size) / (2 * size), self._tilt_px(strength))
+
+    def with_strength(self, strength: float) -> Self:
+        return replace(self, optics=self.optics.with_strength(strength))
+
+    def recipe(self) -> dict[str, Any]:
+        optics = {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in asdict(self.optics).items()
+            if value is not None
+        }
+        return {"name": self.name, "optics": optics, "grid_px": self.grid_px}
+
+    def severity(self) -> Severity:
+        transfer = mean_transfer(self.geometry)
+        otf = transfer.psf_otf(self.strength) * transfer.unresolved_otf(self.strength)
+        blur_px = gaussian_width_px(otf, self.optics.diffraction_px)
+        return Severity(self._tilt_px(self.strength), blur_px)
+
+    def notes(self) -> list[str]:
+        return limits.notes(self.optics)
+
+    @property
+    def sizing_strength(self) -> float:
+        """D/r0, rounded up to a half octave, so that nearby strengths share their set-up."""
+        return 2 ** (math.ceil(2 * math.log2(max(self.strength, 0.25)) - 1e-6) / 2)
+
+    def _tilt_px(self, strength: float) -> float:
+        variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
+        return math.sqrt(variance) * self.optics.shift_px_per_rad
+
+    def _deviations(self, modes_rad: NDArray, strength: float, dtype: type[np.floating]) -> NDArray:
+        mean = self.mean_taps(strength)
+        nodes = modes_rad.reshape(HIGHER_MODES, -1).T
+        deviations = np.empty((len(nodes), len(mean)), dtype)
+        for start in range(0, len(nodes), _NODES_AT_ONCE):
+            chunk = slice(start, start + _NODES_AT_ONCE)
+            deviations[chunk] = self.psf_taps(nodes[chunk]) - mean
+        by_node = deviations.reshape(*modes_rad.shape[1:], -1)
+        return np.ascontiguousarray(by_node.transpose(0, 2, 1))
+
+
+def sample_coefficients(geometry: Geometry, strength: float, count: int) -> NDArray:
+    """Always the same (count, 33) draws of the resolved higher modes, for sizing a simulator."""
+    root = covariance_root(geometry.resolved_covariance()[TILTS:, TILTS:])
+    white = np.random.default_rng(0).standard_normal((count // 2, HIGHER_MODES))
+    return np.concatenate([white, -white]) @ root.T * strength ** (5 / 6)
+
+
+def cosine_frequencies(shape: tuple[int, int], diffraction_px: float) -> RadialLookUp:
+    """Where the coefficients of a frame's cosine transform lie in the OTF tables."""
+    return RadialLookUp.at(*(np.arange(size) * diffraction_px / (2 * size) for size in shape))
+
+
+@lru_cache(maxsize=4)
+def _filters(
+    simulator: OpticalSimulator, shape: tuple[int, int], strength: float
+) -> tuple[NDArray, NDArray]:
+    """OTFs for the light that the deviations scatter, and for the mean image."""
+    look_up = cosine_frequencies(shape, simulator.optics.diffraction_px)
+    transfer = mean_transfer(simulator.geometry)
+    sharpening = np.outer(*(simulator.sharpening(size, strength) for size in shape))
+    unresolved = look_up(transfer.unresolved_otf(strength)) * sharpening
+    return unresolved, unresolved * look_up(transfer.psf_otf(strength))
+
+
+@lru_cache(maxsize=32)
+def _grid_px(profile: Profile, apertures_per_px: float, finest_px: int) -> int:
+    def higher_variance(grid_px: float) -> float:
+        orders = path_spectrum(profile).below(0.5 / grid_px / apertures_per_px)
+        return float(np.trace(mode_covariance(orders)[TILTS:, TILTS:]))
+
+    enough = higher_variance(finest_px) - _GRID_LOSS * higher_variance(1e-9)
+    grid_px = COARSEST_GRID_PX
+    while grid_px > finest_px and higher_variance(grid_px) < enough:
+        grid_px //= 2
+    return grid_px

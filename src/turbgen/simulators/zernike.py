@@ -1,0 +1,48 @@
+"""The Zernike simulator (after Chimitt and Chan 2020): an exact PSF at every node."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar
+
+from numpy.typing import NDArray
+
+from turbgen.optics.cameras import TABLE_2
+from turbgen.optics.fields import Geometry
+from turbgen.optics.psf import PUPIL_SAMPLES, Window, exact_psfs, window_for
+from turbgen.optics.system import Optics
+from turbgen.simulators.optical import OpticalSimulator, sample_coefficients
+
+
+@dataclass(frozen=True)
+class Zernike(OpticalSimulator):
+    """Dense tilt, and pupil-FFT PSFs blended between the nodes of a grid.
+
+    The default optics are the study's Table 2.
+    """
+
+    name: ClassVar[str] = "zernike"
+    revision: ClassVar[int] = 1
+    finest_grid_px: ClassVar[int] = 16
+
+    optics: Optics = TABLE_2
+
+    @property
+    def pupil_samples(self) -> int:
+        # About four samples for each r0, or the halo would wrap around the FFT.
+        return max(PUPIL_SAMPLES, 16 * math.ceil(self.sizing_strength / 4))
+
+    @property
+    def window(self) -> Window:
+        return _window(
+            self.geometry, self.sizing_strength, self.pupil_samples, self.optics.diffraction_px
+        )
+
+    def psf_taps(self, coefficients: NDArray) -> NDArray:
+        return self.window(exact_psfs(coefficients, self.pupil_samples))
+
+
+@lru_cache(maxsize=32)
+def _window(geometry: Geometry, strength: float, samples: int, diffraction_px: float) -> Window:
+    psfs = exact_psfs(sample_coefficients(geometry, strength, 64), samples)
+    return window_for(psfs, diffraction_px)
