@@ -62,11 +62,11 @@ def test_a_simulator_keeps_its_own_strength_or_range():
 
 def test_the_reported_strength_is_the_one_rendered():
     columns = np.tile(np.arange(400.0), (400, 1))
-    turbulence = Turbulence(Geometric(), strength=400, curriculum=Curriculum(ramp=1))
+    turbulence = Turbulence(Geometric(), strength=300, curriculum=Curriculum(ramp=1))
     distorted = turbulence(columns, Draw(sample=0, progress=0.5))
 
-    assert distorted.strength == 200
-    assert (distorted.image - columns)[:, 20:-20].std() == pytest.approx(2, rel=0.12)
+    assert distorted.strength == 150
+    assert (distorted.image - columns)[:, 20:-20].std() == pytest.approx(1.5, rel=0.12)
 
 
 @pytest.mark.parametrize("settings", [{"p": 0}, {"strength": 0}, {"curriculum": Curriculum()}])

@@ -1,5 +1,4 @@
 import hashlib
-import json
 import shutil
 
 import numpy as np
@@ -67,7 +66,7 @@ def test_the_files_hold_the_scenes_in_flirs_layout(drawn):
     )
 
 
-def test_drawing_again_does_nothing_or_mends_or_grows(source):
+def test_drawing_again_does_nothing_or_mends(source):
     before, inode = contents(source), (source / FRAME).stat().st_ino
     write_demo_source(source, **SMALL)
     assert (source / FRAME).stat().st_ino == inode
@@ -75,10 +74,15 @@ def test_drawing_again_does_nothing_or_mends_or_grows(source):
     (source / FRAME).unlink()
     write_demo_source(source, **SMALL)
     assert contents(source) == before
-
-    write_demo_source(source, **{**SMALL, "test_videos": 2})
-    assert len(json.loads((source / "images_thermal_val/coco.json").read_text())["images"]) == 2
     assert [path.name for path in source.parent.iterdir()] == ["source"]
+
+
+def test_other_counts_do_not_replace_scenes_that_sets_may_rest_on(source):
+    before = contents(source)
+
+    with pytest.raises(TurbgenError, match="other scenes"):
+        write_demo_source(source, **{**SMALL, "test_videos": 2})
+    assert contents(source) == before
 
 
 @pytest.mark.parametrize("name", ["notes.txt", FRAME, "turbgen-demo.json"])
@@ -87,7 +91,7 @@ def test_a_users_file_or_edit_is_never_overwritten(source, name):
     before = contents(source)
 
     with pytest.raises(TurbgenError, match=name):
-        write_demo_source(source, **{**SMALL, "test_videos": 2})
+        write_demo_source(source, **SMALL)
     assert contents(source) == before
 
 

@@ -39,8 +39,8 @@ def write_demo_source(
 ) -> Path:
     """Draw the scenes into ``folder``, which then serves as ``--source``, and return it.
 
-    Does nothing if they are already there. A frame is the same whatever the counts. Scenes drawn
-    earlier are replaced, but only if the folder holds nothing else and none was edited.
+    Does nothing if they are already there, and restores them if some are missing. A folder that
+    holds anything else is refused. A frame is the same whatever the counts.
     """
     counts = {"train": train_videos, "val": test_videos}
     if min(train_videos, test_videos, frames_per_video) < 1:
@@ -57,7 +57,13 @@ def write_demo_source(
                 "since. Move the folder away, or choose another with --out."
             )
         found[name] = sha256
-    if record == {"request": request, "files": found}:
+    if record["request"] not in (None, request):
+        # Sets may have been rendered from them.
+        raise TurbgenError(
+            f"{folder} holds other scenes: {record['request']}, where this run asks for {request}. "
+            "Delete it and the sets made from it, or choose another folder with --out."
+        )
+    if found and found == record["files"]:
         return folder
 
     folder.mkdir(parents=True, exist_ok=True)
