@@ -2,9 +2,9 @@
 
     python scripts/scaling.py [--frames 10000,100000] [--side 64]
 
-Each command runs as its own process with one worker. Times are CPU seconds, and the cost of starting
-the same command on a set of one frame is shown apart. The floor for a re-run and for `verify` is
-reading and hashing the same files in a plain loop. Exits with 1 if a target is missed.
+Each command runs as its own process with one worker, on Linux. Times are CPU seconds, and the cost
+of the same command on a set of one frame is shown apart, as start-up. The floor for a re-run and
+for `verify` is reading and hashing the same files in a plain loop. Exits with 1 on a missed target.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ MOST_GROWTH_PER_FRAME = 1.3
 
 # The child reports its own peak: Linux would count this process's memory in its ru_maxrss.
 MEASURED = """
-import atexit, os, sys
+import atexit, sys
 from pathlib import Path
 from turbgen.cli import main
 report = Path(sys.argv.pop(1))
@@ -68,10 +68,10 @@ def run(folder: Path, *arguments: object) -> Cost:
 
 
 def hashing_s(*folders: Path) -> float:
+    paths = [path for folder in folders for path in folder.rglob("*.*")]
     start = time.process_time()
-    for folder in folders:
-        for path in folder.rglob("*.*"):
-            hashlib.sha256(path.read_bytes()).hexdigest()
+    for path in paths:
+        hashlib.sha256(path.read_bytes()).hexdigest()
     return time.process_time() - start
 
 

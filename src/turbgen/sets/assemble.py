@@ -38,7 +38,7 @@ def assemble(found: Survey) -> Manifest:
         severity=Severity(tilt_px=tilt_px, blur_px=blur_px),
         box_counts=annotations.box_counts,
         libraries={"turbgen": __version__, "opencv": cv2.__version__}
-        | {name: version(name) for name in ("numpy", "scipy", "numba")},
+        | {name: version(name) for name in ("numpy", "scipy", "numba", "zlib-ng")},
         annotations_sha256=annotations.canonical_sha256,
         frames=[entry.record for entry in entries],
         files={CARD: "", ANNOTATIONS: annotations.file_sha256}

@@ -17,6 +17,7 @@ from turbgen.sets.folder import WORK
 from turbgen.sets.follow import follow_labels
 from turbgen.sets.journal import Entry, note, open_journal
 from turbgen.sets.manifest import FrameRecord
+from turbgen.sets.png import encode_png
 from turbgen.sets.recipe import Recipe
 from turbgen.sets.streams import frame_rng, stream_key
 from turbgen.sources.dataset import SourceFrame, decode_labels, encode_labels
@@ -120,7 +121,7 @@ class _Writer:
             window = None
         if window is not None:
             image = to_greys(image, window, self.recipe.depth)
-        png = cv2.imencode(".png", image)[1].tobytes()
+        png = encode_png(image)
         record = FrameRecord(
             name=frame.name,
             id=frame.id,
