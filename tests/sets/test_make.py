@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from doc_examples import python_example
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from tiny_sources import (
@@ -205,6 +206,26 @@ def test_a_range_records_each_frames_strength(source, tmp_path):
     assert 25 <= min(strengths) < 60 < 115 < max(strengths) <= 150
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("sim", ["zernike", "p2s"])
+def test_training_sets_with_optical_turbulence(source, tmp_path, sim):
+    out, where = tmp_path / "out", ("--source", source)
+    command = "make-train", "--sim", sim, "--limit", 3, *where, "--out", out
+    succeed(*command)
+    succeed(*command, "--d-over-r0", "1,3")
+    succeed(*command, "--strength-range", "1,3", "--boxes", "follow")
+
+    def strengths(label):
+        return {frame.strength for frame in read_manifest(out / f"train-{sim}{label}").frames}
+
+    assert (len(strengths("")), strengths("-dr1"), strengths("-dr3")) == (1, {1}, {3})
+    assert len(strengths("-dr1-3")) == 3
+    assert all(1 < strength < 3 for strength in strengths("-dr1-3"))
+    for folder in out.iterdir():
+        succeed("reproduce", folder, *where, "--out", tmp_path / "again")
+    assert snapshot(tmp_path / "again") == snapshot(out)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -293,6 +314,15 @@ def test_the_sources_words_stay_text_in_the_card(tmp_path):
     card = (tmp_path / "out/test-clean/README.md").read_text(encoding="utf-8")
     assert card.count(r"&lt;script&gt;x&lt;/script&gt; \[a\](b) --- # \`z\`") == 2
     assert (tmp_path / "out/test-clean/annotations.json").read_bytes().isascii()
+
+
+def test_the_manuals_python_example(source, tmp_path, monkeypatch):
+    source.rename(tmp_path / "FLIR_ADAS_v2")
+    monkeypatch.chdir(tmp_path)
+
+    exec(python_example("docs/sets.md", "From Python"), {})
+
+    assert succeed("verify", *(tmp_path / "datasets").iterdir()).count("ok, 6 frames") == 2
 
 
 def test_real_16_bit_frames_show_every_grey(real_data, tmp_path):

@@ -13,10 +13,11 @@ def render_and_summarise(
     plans: Sequence[SetPlan], jobs: int | None = None, scheduler: str | None = None
 ) -> list[SetResult]:
     start = time.perf_counter()
-    notes = [note for plan in plans for note in plan.dataset.notes]
-    notes += [note for plan in plans if plan.simulator for note in plan.simulator.notes()]
+    notes = [f"Note: {note}" for plan in plans for note in plan.dataset.notes]
+    for simulator in filter(None, (plan.simulator for plan in plans)):
+        notes += [f"Note ({simulator.name}): {note}" for note in simulator.notes()]
     for note in dict.fromkeys(notes):
-        click.echo(f"Note: {note}", err=True)
+        click.echo(note, err=True)
     results = render_sets(plans, jobs=jobs, scheduler=scheduler, progress=True)
     for result in results:
         click.echo(_describe(result))

@@ -1,5 +1,6 @@
 """Runs batches of frames in this process, in local workers, or on a Dask cluster."""
 
+import math
 import os
 import signal
 import threading
@@ -11,21 +12,22 @@ from turbgen.errors import TurbgenError
 from turbgen.sets.frames import BatchResult, Target, Task, render_batch
 
 MAX_BATCH_FRAMES = 64
+SMALL_BATCH_FRAMES = 16
+"""Few enough to keep a progress bar moving, and too few to be worth starting a worker for."""
 
 
 def render_tasks(
     targets: list[Target], tasks: list[Task], jobs: int | None, scheduler: str | None
 ) -> Generator[BatchResult, None, None]:
     """Results in any order. ``jobs`` counts local workers: by default, one for each core."""
-    if scheduler is None and (jobs == 1 or len(tasks) == 1):
-        # Small batches keep the progress bar moving.
-        for start in range(0, len(tasks), 16):
-            yield render_batch(targets, tasks[start : start + 16])
+    from joblib import Parallel, cpu_count, delayed
+
+    jobs = min(jobs or min(cpu_count(), math.ceil(len(tasks) / SMALL_BATCH_FRAMES)), len(tasks))
+    if scheduler is None and jobs == 1:
+        for start in range(0, len(tasks), SMALL_BATCH_FRAMES):
+            yield render_batch(targets, tasks[start : start + SMALL_BATCH_FRAMES])
         return
-
-    from joblib import Parallel, delayed
-
-    with _local(jobs, len(tasks)) if scheduler is None else _cluster(scheduler) as workers:
+    with _local(jobs) if scheduler is None else _cluster(scheduler) as workers:
         run = Parallel(batch_size=1, return_as="generator_unordered")
         yield from run(delayed(render_batch)(targets, batch) for batch in _batches(tasks, workers))
 
@@ -40,11 +42,10 @@ def _batches(tasks: list[Task], workers: int) -> Iterator[list[Task]]:
 
 
 @contextmanager
-def _local(jobs: int | None, tasks: int) -> Iterator[int]:
-    from joblib import cpu_count, parallel_config
+def _local(workers: int) -> Iterator[int]:
+    from joblib import parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-    workers = min(jobs or cpu_count(), tasks)
     try:
         with parallel_config(
             "loky",

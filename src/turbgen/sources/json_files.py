@@ -34,8 +34,9 @@ def decode_json(data: bytes, shape: type[T], path: Path, kind: str) -> T:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         place = ""
         if byte := re.search(r"\(byte (\d+)\)", str(error)):
-            line = data.count(b"\n", 0, int(byte[1])) + 1
-            place = f" on line {line}"
+            at = int(byte[1])
+            line = data.count(b"\n", 0, at) + 1
+            place = f" on line {line}, at {data[at : at + 12].decode(errors='replace')!r}"
         raise TurbgenError(
             f"{path} is not valid UTF-8 JSON: {error}{place}. Mend it, or save or copy it again."
         ) from error
