@@ -52,10 +52,27 @@ class SimulatorChoice:
             return str(self.given["recipe"]["name"])
         return "geometric" if self.given.get("preset") == "literal" else None
 
+    @property
+    def only_geometric(self) -> bool:
+        """Whether an option was given that only the geometric simulator takes."""
+        return bool(self.given.keys() & {"gamma", *_GEOMETRIC})
+
+    @property
+    def label(self) -> str:
+        """The preset's name while the camera is still that preset's, else ``custom``."""
+        changed = self.given.keys() & {*_CAMERA, "recipe", "cn2"}
+        return "custom" if changed else str(self.given.get("preset", "study"))
+
+    def with_default_preset(self, preset: str) -> "SimulatorChoice":
+        chosen = self.given.keys() & {"preset", "recipe"}
+        return self if chosen else SimulatorChoice({**self.given, "preset": preset})
+
     def simulators(self, name: str, ladder: bool = False) -> list[Simulator]:
         """One simulator for each strength given; with none, the study's four γ if ``ladder``."""
         given = {key: value for key, value in self.given.items() if key in _USED_BY[name]}
-        self._at_most_one(key for key in _STRENGTHS if key in given)
+        # Beside another strength, a Cn² profile gives only the shape of the path.
+        shaping = {"cn2"} if len(given.get("cn2", ())) > 1 and "r0_m" not in given else set()
+        self._at_most_one(key for key in _STRENGTHS if key in given.keys() - shaping)
         recipe = self._start(name)
         strengths = given.get("gamma") or given.get("d_over_r0")
         if given.keys() & set(_STRENGTHS):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
+from turbgen.optics.convolve import convolve
 from turbgen.optics.fields import Geometry, field_sampler
 from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
@@ -18,7 +19,7 @@ from turbgen.optics.scatter import scatter
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
 from turbgen.optics.transfer import RadialLookUp, gaussian_width_px, mean_transfer
-from turbgen.optics.warp import interpolation_gain, warp
+from turbgen.optics.warp import interpolation_gain, spline_warp
 from turbgen.simulators.base import Frame, Severity, frame_shape, render_planes, working_type
 
 COARSEST_GRID_PX = 64
@@ -102,8 +103,6 @@ class OpticalSimulator(ABC):
         self, image: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
     ) -> Frame:
         """Render with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
-        from scipy import fft
-
         strength = self.strength if strength is None else strength
         amplitude, dtype = strength ** (5 / 6), working_type(image)
         shift_px = np.empty(tilt_rad.shape, np.float32)
@@ -112,17 +111,11 @@ class OpticalSimulator(ABC):
         filters = _filters(self, frame_shape(image), strength)
 
         def render_plane(plane: NDArray) -> NDArray:
-            warped = warp(plane.astype(dtype), shift_px).astype(np.float64)
-            # A product of cosine transforms is a convolution with mirrored borders.
-            spectrum = fft.dctn(warped, overwrite_x=True)
-            source, blurred = (fft.idctn(spectrum * otf, overwrite_x=True) for otf in filters)
-            light, cover = scatter(
-                source.astype(dtype), deviations, self.window, self.geometry.grid_px
-            )
-            light += blurred.astype(dtype)
-            cover += 1
-            light /= cover
-            return light
+            source, blurred = convolve(spline_warp(plane, shift_px, dtype), filters)
+            light, cover = scatter(source, deviations, self.window, self.geometry.grid_px)
+            blurred += light
+            blurred /= cover + 1
+            return blurred
 
         return Frame(render_planes(image, render_plane), shift_px, strength)
 
@@ -132,7 +125,7 @@ class OpticalSimulator(ABC):
         return self.window(psf_from_otf(otf, self.pupil_samples))
 
     def sharpening(self, size: int, strength: float) -> NDArray:
-        """Undoes the mean blur of bilinear warping, at the cosine frequencies of one axis."""
+        """Undoes the mean blur of interpolation, at the cosine frequencies of one axis."""
         return 1 / interpolation_gain(np.arange(size) / (2 * size), self._tilt_px(strength))
 
     def with_strength(self, strength: float) -> Self:
@@ -165,7 +158,7 @@ class OpticalSimulator(ABC):
         return math.sqrt(variance) * self.optics.shift_px_per_rad
 
     def _deviations(self, modes_rad: NDArray, strength: float, dtype: type[np.floating]) -> NDArray:
-        mean = self.mean_taps(strength)
+        mean = _mean_taps(self, strength)
         nodes = modes_rad.reshape(HIGHER_MODES, -1).T
         deviations = np.empty((len(nodes), len(mean)), dtype)
         for start in range(0, len(nodes), _NODES_AT_ONCE):
@@ -185,6 +178,11 @@ def sample_coefficients(geometry: Geometry, strength: float, count: int) -> NDAr
 def cosine_frequencies(shape: tuple[int, int], diffraction_px: float) -> RadialLookUp:
     """Where the coefficients of a frame's cosine transform lie in the OTF tables."""
     return RadialLookUp.at(*(np.arange(size) * diffraction_px / (2 * size) for size in shape))
+
+
+@lru_cache(maxsize=4)
+def _mean_taps(simulator: OpticalSimulator, strength: float) -> NDArray:
+    return simulator.mean_taps(strength)
 
 
 @lru_cache(maxsize=4)

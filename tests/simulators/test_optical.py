@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from turbgen import P2S, Optics, TurbgenError, Zernike
+from turbgen.optics.cameras import CAMERAS, TABLE_3
+from turbgen.optics.psf import centre_crop, exact_psfs
+from turbgen.simulators.p2s_model import model_from_bytes, shipped_model
+from turbgen.validation.contrast import otf_checks
+from turbgen.validation.theory import Theory
+
+VISIBLE = CAMERAS["long-range-visible"]
+NYQUIST = Optics(aperture_m=0.2, wavelength_m=0.55e-6, range_m=1500, d_over_r0=3)
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def point_grid():
+    image = np.zeros((256, 256))
+    image[16::32, 16::32] = 1
+    return image
+
+
+def spots(image):
+    return image.reshape(8, 32, 8, 32).transpose(0, 2, 1, 3).reshape(64, 32, 32)[:, 1:, 1:]
+
+
+def relative_error(psfs, reference):
+    return np.linalg.norm(psfs - reference, axis=(-2, -1)) / np.linalg.norm(
+        reference, axis=(-2, -1)
+    )
+
+
+@pytest.mark.parametrize("kind", [Zernike, P2S])
+@pytest.mark.parametrize("preset", ["long-range-mwir", "long-range-visible"])
+def test_psfs_change_across_the_frame_even_without_tilt(kind, preset):
+    simulator = kind(CAMERAS[preset])
+    tilt, modes = simulator.draw_fields((256, 256), rng())
+
+    psfs = spots(simulator.render(point_grid(), 0 * tilt, modes).image)
+
+    shapes = psfs / psfs.sum(axis=(1, 2), keepdims=True)
+    assert np.median(relative_error(shapes, shapes.mean(axis=0))) > 0.1
+
+
+@pytest.mark.parametrize("kind", [Zernike, P2S])
+def test_a_rendered_point_is_the_exact_psf_of_its_coefficients(kind):
+    # So close that the grid resolves everything, and the fixed blur is only the modes past 36.
+    simulator = kind(replace(NYQUIST, range_m=20))
+    tilt, modes = simulator.draw_fields((65, 65), rng())
+    image = np.zeros((65, 65))
+    image[32, 32] = 1
+
+    psf = simulator.render(image, 0 * tilt, modes).image[16:49, 16:49]
+
+    node = 32 // simulator.geometry.grid_px
+    exact = centre_crop(exact_psfs(modes[None, :, node, node] * 3 ** (5 / 6)), 33)[0]
+    assert relative_error(psf / psf.max(), exact / exact.max()) < 0.1
+    assert relative_error(psf / psf.max(), exact[::-1, ::-1] / exact.max()) > 0.2
+
+
+@pytest.mark.parametrize("preset", ["long-range-lwir", "long-range-mwir", "long-range-visible"])
+def test_p2s_renders_what_exact_psfs_do_for_the_same_coefficients(preset):
+    exact, p2s = (kind(CAMERAS[preset], grid_px=16) for kind in (Zernike, P2S))
+    fields = exact.draw_fields((256, 256), rng())
+
+    psfs = [spots(each.render(point_grid(), *fields).image) for each in (p2s, exact)]
+
+    assert np.median(relative_error(*psfs)) < 0.03
+
+
+@pytest.mark.parametrize(("d_over_r0", "bound"), [(0, 0.01), (2, 0.05), (5, 0.15), (8, 0.2)])
+def test_the_shipped_model_matches_exact_psfs(d_over_r0, bound):
+    errors = model_from_bytes(shipped_model()).errors(d_over_r0, rng(123), count=200)
+    assert np.median(errors) < bound
+    assert len(shipped_model()) < 2_000_000
+
+
+@pytest.mark.parametrize(
+    "simulator",
+    [Zernike(TABLE_3), P2S(), P2S(CAMERAS["flir-tau2"]), P2S(grid_px=5)],
+    ids=["zernike", "p2s", "undersampled", "another grid"],
+)
+def test_the_mean_of_many_frames_has_fried_s_otf(simulator):
+    predict = Theory.of(simulator.optics).long_exposure_otf
+
+    checks = otf_checks(simulator, predict, 64, rng(), short=False)
+
+    assert len(checks) >= 7
+    assert [check for check in checks if not check.passed or check.tolerance > 0.03] == []
+
+
+def test_the_grid_and_basis_grow_with_what_the_optics_resolve():
+    study, long_range = P2S(), P2S(VISIBLE)
+    assert study.geometry.grid_px > long_range.geometry.grid_px
+    assert len(study.ranked.basis) < 5 < 50 < len(long_range.ranked.basis)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: P2S().with_strength(8.5), "fitted up to D/r0 = 8.*--sim zernike"),
+        (lambda: Zernike().with_strength(40), "most that can be rendered"),
+        (lambda: Zernike(replace(VISIBLE, focal_length_m=100)), "λ/D spans"),
+        (lambda: Zernike(grid_px=0), "grid_px"),
+        (lambda: P2S(2.0), "turbgen.Optics"),
+        (lambda: P2S(model=b"not a model"), "fit-p2s"),
+        (lambda: P2S(model=shipped_model()[:5000]), "fit-p2s"),
+    ],
+)
+def test_what_cannot_be_rendered_is_refused_with_a_way_out(build, message):
+    with pytest.raises(TurbgenError, match=message):
+        build()

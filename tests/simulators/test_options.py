@@ -1,0 +1,97 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from turbgen import P2S, Geometric, Zernike
+from turbgen.cli import COMMANDS, main
+from turbgen.simulators import simulator_from_recipe
+from turbgen.simulators.choice import SimulatorChoice
+
+RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
+
+
+def describe(options):
+    return CliRunner().invoke(main, ["describe", *options.split()])
+
+
+def chosen(options):
+    return simulator_from_recipe(json.loads(describe(f"--json {options}").stdout))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_listed_command_loads(command):
+    assert CliRunner().invoke(main, [command, "--help"]).exit_code == 0
+
+
+def test_the_recipe_files_are_the_study_s_defaults():
+    expected = {f"geometric-gamma{g}": Geometric(gamma=g) for g in (25, 50, 100, 150)}
+    expected |= {"zernike-table2": Zernike(), "p2s-table3": P2S()}
+    expected |= {"geometric-literal": chosen("--preset literal")}
+
+    assert {file.stem: chosen(f"--recipe {file}") for file in RECIPES.iterdir()} == expected
+
+
+def test_describe_calls_table_2_negligible():
+    text = describe("--preset table2").stdout
+    for words in ("3.688 m", "0.00786", "Isoplanatic angle", "0.015 px", "negligible"):
+        assert words in text
+
+
+def test_describe_gives_table_3_s_tilt_at_nyquist_and_on_the_camera_s_own_pixels():
+    assert "1.52 px" in describe("").stdout
+    assert "0.21 px" in describe("--preset flir-tau2").stdout
+
+
+def test_options_replace_the_preset_s_parameters():
+    optics = chosen("--preset long-range-mwir --range-m 500 --r0-m 0.05").optics
+    assert (optics.range_m, optics.strength, optics.wavelength_m) == (500, 4, 4e-6)
+    assert chosen("--cn2 1e-13,0,2e-13").optics.path_profile == (0.5, 0, 1)
+    assert chosen("--sim p2s --aperture-m 1 --d-over-r0 3").strength == 3
+    assert chosen("--sigma-d-px 5 --gamma 30") == Geometric(gamma=30, sigma_d_px=5)
+
+
+def test_a_profile_keeps_its_shape_at_another_strength():
+    optics = chosen("--cn2 1e-13,0,2e-13 --d-over-r0 3").optics
+    assert (optics.path_profile, optics.strength) == ((0.5, 0, 1), 3)
+
+
+def test_training_defaults_to_the_study_s_ladder():
+    ladder = SimulatorChoice({}).simulators("geometric", ladder=True)
+    assert [each.strength for each in ladder] == [25, 50, 100, 150]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--gamma -5", "gamma must be"),
+        ("--gamma ten", "not a number"),
+        ("--sim p2s --gamma 5", "no effect"),
+        ("--sim geometric --preset flir-tau2", "no effect"),
+        ("--r0-m 0.1 --cn2 1e-14", "set the same thing"),
+        ("--focal-length-m 0.5", "--pixel-pitch-m"),
+        ("--strength-range 3,1", "backwards"),
+        ("--strength-range 3", "two numbers"),
+        ("--sim p2s --d-over-r0 9", "fitted up to"),
+    ],
+)
+def test_bad_options_give_one_message(options, message):
+    result = describe(options)
+    assert result.exit_code != 0
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "not valid JSON"),
+        ("[]", "not a recipe"),
+        ('{"name": "geometric", "gama": 5}', "no parameter 'gama'"),
+        ('{"name": "p2s", "optics": {"r0_m": 1}}', "needs aperture_m"),
+        ('{"name": "p2s", "optics": 3}', "table of parameters"),
+    ],
+)
+def test_bad_recipes_give_one_message(tmp_path, text, message):
+    (tmp_path / "recipe.json").write_text(text)
+    assert message in describe(f"--recipe {tmp_path / 'recipe.json'}").stderr
