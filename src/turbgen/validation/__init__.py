@@ -1,0 +1,1 @@
+"""Measure the optical simulators against theory that shares none of their code."""

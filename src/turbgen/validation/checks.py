@@ -1,0 +1,47 @@
+"""A measurement beside its prediction, and how many frames it takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+# With about 60 checks in a run, four standard errors fail a sound simulator once in 250 runs.
+STANDARD_ERRORS = 4.0
+_FEWEST_FRAMES = 200
+_MOST_FRAMES = 30_000
+
+
+@dataclass(frozen=True)
+class Check:
+    """``tolerance`` is two-sided: sampling error, plus an allowance for discretisation."""
+
+    quantity: str
+    at: str | float
+    measured: float
+    expected: float
+    tolerance: float
+
+    @property
+    def passed(self) -> bool:
+        return abs(self.measured - self.expected) <= self.tolerance
+
+
+def sampling_error(samples: NDArray) -> NDArray:
+    """The tolerance due to the mean of independent samples, which run along axis 0."""
+    return STANDARD_ERRORS * samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+
+
+def mean_check(
+    quantity: str, at: str | float, samples: NDArray, expected: float, allowance: float
+) -> Check:
+    tolerance = float(sampling_error(samples) + allowance)
+    return Check(quantity, at, float(samples.mean()), float(expected), tolerance)
+
+
+def sample_until(measure: Callable[[], NDArray], enough: Callable[[NDArray], bool]) -> NDArray:
+    """Stack the results of ``measure``, one a frame, until they are precise ``enough``."""
+    samples = [measure() for _ in range(_FEWEST_FRAMES)]
+    while len(samples) < _MOST_FRAMES and not enough(np.array(samples)):
+        samples += [measure() for _ in range(len(samples) // 10)]
+    return np.array(samples)

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from turbgen import P2S, Optics, Zernike
+from turbgen.cli import main
+from turbgen.optics.cameras import CAMERAS, TABLE_3
+from turbgen.validation.contrast import otf_checks
+from turbgen.validation.motion import tilt_checks
+from turbgen.validation.suite import validate
+from turbgen.validation.theory import Theory
+
+TAU_2 = CAMERAS["flir-tau2"]
+
+
+def missed(checks):
+    return {check.quantity for check in checks if not check.passed}
+
+
+def test_theory_s_tilt_correlation_matches_the_bessel_integrals():
+    # Whole-path values of I_0 ∓ I_2, at separations of 0.5, 2 and 10 apertures.
+    theory = replace(Theory.of(TABLE_3), apertures_per_px=0.1)
+
+    along, across = theory.tilt_covariance_px2(np.array([5, 20, 100]), lambda *_: 1.0)
+
+    assert along / theory.tilt_variance_px2 == pytest.approx([0.905, 0.704, 0.442], abs=0.004)
+    assert across / theory.tilt_variance_px2 == pytest.approx([0.959, 0.832, 0.594], abs=0.004)
+
+
+def test_theory_s_short_exposure_matches_sampled_screens():
+    # The mean of 1,500 tilt-removed Kolmogorov screens at D/r0 = 2.
+    otf = Theory.of(TABLE_3).short_exposure_otf(np.array([0.094, 0.188, 0.406, 0.594]) / 2)
+    assert otf == pytest.approx([0.784, 0.576, 0.297, 0.178], abs=0.012)
+
+
+@pytest.mark.parametrize("factor", [1, 2**0.5, pytest.param(2**-0.5, marks=pytest.mark.slow)])
+def test_a_planted_error_in_tilt_is_caught_either_way(monkeypatch, factor):
+    right = Optics.shift_px_per_rad.fget
+    monkeypatch.setattr(Optics, "shift_px_per_rad", property(lambda self: factor * right(self)))
+    # A range of its own keeps this simulator's filters out of the other tests' caches.
+    simulator = P2S(replace(TAU_2, range_m=4000 + factor))
+
+    checks = tilt_checks(simulator, Theory.of(simulator.optics), 48, np.random.default_rng(0))
+
+    assert missed(checks) == set() if factor == 1 else "Tilt variance, px²" in missed(checks)
+
+
+@pytest.mark.parametrize("wavelength_m", [0.5e-6, 8e-6])
+def test_a_planted_wavelength_is_caught(wavelength_m):
+    simulator, rng = Zernike(replace(TAU_2, wavelength_m=wavelength_m)), np.random.default_rng(0)
+    checks = otf_checks(simulator, Theory.of(TAU_2).long_exposure_otf, 48, rng, short=False)
+    assert missed(checks) == {"Long-exposure OTF"}
+
+
+@pytest.mark.slow
+def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, monkeypatch):
+    draw = P2S.draw_fields
+
+    def too_much_tilt(*arguments):
+        tilt, modes = draw(*arguments)
+        return 2**0.5 * tilt, modes
+
+    monkeypatch.setattr(P2S, "draw_fields", too_much_tilt)
+    options = ["--sim", "p2s", "--preset", "flir-tau2", "--out", str(tmp_path)]
+
+    result = CliRunner().invoke(main, ["validate", *options])
+
+    assert result.exit_code == 1
+    assert "MISS" in (tmp_path / "p2s-flir-tau2-dr2.md").read_text(encoding="utf-8")
+    assert (tmp_path / "p2s-flir-tau2-dr2.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "simulator", [Zernike(TABLE_3), P2S(CAMERAS["long-range-lwir"])], ids=["zernike", "p2s"]
+)
+def test_the_whole_suite_passes(simulator):
+    checks = list(validate(simulator))
+    assert len(checks) > 50
+    assert missed(checks) == set()
+
+
+@pytest.mark.slow
+def test_split_step_propagation_agrees():
+    script = Path(__file__).parents[2] / "scripts" / "split_step.py"
+    run = subprocess.run(
+        [sys.executable, script, "--trials", "300"], capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert run.stdout.count("pass") == 20
