@@ -1,0 +1,161 @@
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from doc_examples import python_example
+
+from turbgen import P2S, Frame, Geometric, StrengthRange, TurbgenError, Zernike
+from turbgen.augment.batched import BatchedTurbulence
+from turbgen.optics.cameras import CAMERAS
+from turbgen.validation.contrast import otf_checks
+from turbgen.validation.theory import Theory
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*outside the model's range")
+
+DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+LONG_RANGE = P2S(CAMERAS["long-range-mwir"])
+SHAPE = (70, 93)
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return torch.empty(0, device=request.param).device
+
+
+def seeded(device, seed=0):
+    return torch.Generator(device).manual_seed(seed)
+
+
+def images_on(device, count=3, channels=2):
+    return torch.rand((count, channels, *SHAPE), generator=seeded(device, 9), device=device)
+
+
+@pytest.mark.parametrize(
+    "simulator",
+    [Geometric(), Geometric(literal=True, gamma=20), P2S(), LONG_RANGE, P2S(CAMERAS["flir-tau2"])],
+    ids=["geometric", "literal", "table3", "long-range", "undersampled"],
+)
+def test_the_same_noise_gives_the_numpy_path_s_pixels(simulator, device):
+    renderer = BatchedTurbulence(simulator).renderer(SHAPE, device)
+    images = images_on(device)
+    strengths = simulator.strength * np.array([1, 0.613, 0.05])
+    noise = [np.random.default_rng(n).standard_normal(renderer.noise_shape, "f") for n in range(3)]
+
+    rendered, shift_px = renderer(
+        images, *(torch.tensor(np.float32(x), device=device) for x in (noise, strengths))
+    )
+
+    for n, strength in enumerate(strengths):
+        image, rng = images[n].movedim(0, -1).cpu().numpy(), np.random.default_rng(n)
+        if isinstance(simulator, P2S):
+            frame = simulator.render(image, *simulator.draw_fields(SHAPE, rng), strength)
+        else:
+            frame = simulator.with_strength(strength)(image, rng)
+        assert np.abs(shift_px[n].cpu().numpy() - frame.shift_px).max() < 1e-5
+        assert np.abs(rendered[n].movedim(0, -1).cpu().numpy() - frame.image).max() < 3e-5
+
+
+def test_the_geometric_field_has_each_sample_s_rms_at_the_border_too(device):
+    gamma = torch.tensor([50.0, 150.0]).repeat(400)
+    images = torch.zeros((800, 1, 64, 64), device=device)
+
+    shift_px = BatchedTurbulence(Geometric())(images, gamma, seeded(device)).shift_px
+
+    for first, rms_px in enumerate((0.5, 1.5)):
+        power = shift_px[first::2].square()
+        assert power.mean().sqrt().item() == pytest.approx(rms_px, rel=0.03)
+        assert power[..., [0, -1], :].mean().sqrt().item() == pytest.approx(rms_px, rel=0.03)
+
+
+@dataclass
+class AsSimulator:
+    module: BatchedTurbulence
+    generator: torch.Generator
+
+    def __call__(self, image, _rng):
+        batch = torch.tensor(image, device=self.generator.device)[None, None]
+        images, shift_px, strength = self.module(batch, generator=self.generator)
+        return Frame(images[0, 0].cpu().numpy(), shift_px[0].cpu().numpy(), strength.item())
+
+
+def test_p2s_gives_fried_s_long_exposure_and_the_resolved_tilt_variance(device):
+    module, theory = BatchedTurbulence(P2S()), Theory.of(P2S().optics)
+    simulator = AsSimulator(module, seeded(device))
+
+    checks = otf_checks(simulator, theory.long_exposure_otf, 96, None, short=False)
+    shift_px = module(torch.zeros((600, 1, 64, 64), device=device), None, seeded(device)).shift_px
+
+    assert len(checks) == 8
+    assert [check for check in checks if not check.passed or check.tolerance > 0.03] == []
+    expected = theory.tilt_variance_px2 * theory.tilt_share_on_pixels
+    assert shift_px.square().mean().item() == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("simulator", [Geometric(), LONG_RANGE], ids=["geometric", "p2s"])
+class TestEachSimulator:
+    def test_a_flat_field_stays_flat(self, simulator, device):
+        flat = torch.full((2, 1, *SHAPE), 200, dtype=torch.uint8, device=device)
+        assert torch.equal(BatchedTurbulence(simulator)(flat).images, flat)
+
+    def test_the_generator_decides_and_samples_differ(self, simulator, device):
+        module, images = BatchedTurbulence(simulator), images_on(device, 1).expand(2, -1, -1, -1)
+        first, again, other = (module(images, None, seeded(device, n)).images for n in (1, 1, 2))
+        assert torch.equal(first, again)
+        assert not torch.allclose(first, other, atol=1e-3)
+        assert not torch.allclose(first[0], first[1], atol=1e-3)
+
+    def test_the_gradient_is_the_transpose_of_the_render(self, simulator, device):
+        module, images = BatchedTurbulence(simulator), images_on(device).requires_grad_()
+        with torch.inference_mode():
+            module(images.detach())
+        probe, nudge = torch.randn((2, *images.shape), generator=seeded(device), device=device)
+
+        (module(images, None, seeded(device)).images * probe).sum().backward()
+
+        response = (module(nudge, None, seeded(device)).images * probe).sum()
+        assert (images.grad * nudge).sum().item() == pytest.approx(response.item(), rel=1e-3)
+
+    def test_no_value_is_read_back_to_the_host(self, simulator):
+        # A meta tensor has no values, so any such read raises.
+        images = torch.empty((2, 3, *SHAPE), device="meta")
+        batch = BatchedTurbulence(simulator)(images, torch.empty(2, device="meta"))
+        assert batch.images.is_meta
+        assert batch.images.shape == images.shape
+
+    def test_autocast_and_copying_change_nothing(self, simulator, device):
+        module, images = BatchedTurbulence(simulator), images_on(device)
+        plain = module(images, None, seeded(device)).images
+        with torch.autocast(device.type, torch.bfloat16):
+            assert torch.equal(copy.deepcopy(module)(images, None, seeded(device)).images, plain)
+
+
+def test_a_range_gives_each_sample_its_own_strength():
+    module = BatchedTurbulence(StrengthRange(simulator=Geometric(), low=25, high=150))
+    strength = module(torch.zeros((500, 1, 8, 8)), generator=seeded("cpu")).strength
+    assert 25 <= strength.min() < 30 < 145 < strength.max() <= 150
+
+
+@pytest.mark.parametrize(
+    ("simulator", "images", "strength", "message"),
+    [
+        (Zernike(), torch.zeros(1, 1, 8, 8), None, "not zernike"),
+        (Geometric(), torch.zeros(1, 8, 8), None, r"\(B, C, H, W\)"),
+        (Geometric(), torch.zeros(1, 1, 8, 8).long(), None, "int64"),
+        (Geometric(), torch.zeros(2, 1, 8, 8), [1, 2, 3], "one strength or 2"),
+        (Geometric(), torch.zeros(1, 1, 8, 8), math.nan, "from 0 to"),
+        (P2S(), torch.zeros(2, 1, 8, 8), [1, 3], "from 0 to 2"),
+    ],
+)
+def test_bad_input_is_named(simulator, images, strength, message):
+    with pytest.raises(TurbgenError, match=message):
+        BatchedTurbulence(simulator)(images, strength)
+
+
+def test_the_manual_s_example_runs():
+    names = {}
+    exec(python_example("docs/batched.md", "Use"), names)
+    assert names["batch"].images.shape == names["images"].shape
+    assert not torch.equal(names["batch"].images, names["images"])
