@@ -13,3 +13,7 @@ def some_of(items: Sequence[object], most: int = 5, separator: str = ", ") -> st
     if len(items) > most:
         shown.append(f"and {len(items) - most:,} more")
     return separator.join(shown)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -181,6 +181,7 @@ def test_limit_takes_the_first_frames_with_the_same_pixels(made, command):
             ["make-test", "--sim", "clean", "--sim", "geometric", "--name", "x"],
             ["x-clean", "x-geometric"],
         ),
+        (["make-train", "--sim", "clean", "--name", "x"], ["x-train-clean", "x-val-clean"]),
         (["make-train", "--strength-range", "25,150"], ["train-gamma25-150"]),
         (
             ["make-train", "--gamma", "12.5", "--gamma", "0", "--name", "x"],
@@ -221,8 +222,11 @@ def test_training_sets_with_optical_turbulence(source, tmp_path, sim):
     assert (len(strengths("")), strengths("-dr1"), strengths("-dr3")) == (1, {1}, {3})
     assert len(strengths("-dr1-3")) == 3
     assert all(1 < strength < 3 for strength in strengths("-dr1-3"))
+    again = *where, "--out", tmp_path / "again"
+    in_two_workers = "reproduce", out / f"train-{sim}-dr1-3", "--jobs", "2"
+    subprocess.run([*TURBGEN, *in_two_workers, *again], check=True)
     for folder in out.iterdir():
-        succeed("reproduce", folder, *where, "--out", tmp_path / "again")
+        succeed("reproduce", folder, *again)
     assert snapshot(tmp_path / "again") == snapshot(out)
 
 
@@ -298,7 +302,7 @@ def test_training_refuses_frames_shared_with_held_out_sets(radiometric, source, 
     held_out = [tmp_path / "val-clean", tmp_path / "test-geometric"]
 
     refuse_shared_frames([tmp_path / "train-clean", tmp_path / "train-gamma25"], held_out)
-    with pytest.raises(TurbgenError, match=r"resplit shares \d frames with .*val-clean"):
+    with pytest.raises(TurbgenError, match=r"resplit shares \d frames? with .*val-clean"):
         refuse_shared_frames([tmp_path / "resplit"], held_out)
     with pytest.raises(TurbgenError, match=r"leak shares 3 frames with .*test-geometric"):
         refuse_shared_frames([tmp_path / "leak"], held_out)

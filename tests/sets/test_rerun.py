@@ -214,6 +214,16 @@ def test_an_unfinished_set_is_not_resumed_with_another_recipe(command, source):
     assert "seed is 0, not 1" in fail(*command, "--seed", 1)
 
 
+def test_a_run_that_wrote_no_frame_leaves_the_folder_free(command, source, tmp_path):
+    original = source_frame(source, 0).read_bytes()
+    source_frame(source, 0).write_bytes(b"")
+    fail(*command, "--limit", 1)
+    source_frame(source, 0).write_bytes(original)
+
+    succeed(*command)
+    succeed("verify", tmp_path / "out/test-geometric")
+
+
 def test_a_second_run_on_one_folder_is_refused(made, command):
     with locked(made):
         assert "Another run is writing" in fail(*command)

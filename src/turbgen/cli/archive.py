@@ -6,6 +6,7 @@ from typing import IO
 import click
 
 from turbgen.cli.set_options import out_option
+from turbgen.cli.verify import echo_ok
 from turbgen.sets.pack import archive_bytes, check_for_packing, pack_sets
 from turbgen.sets.unpack import unpack_sets
 
@@ -51,4 +52,4 @@ def unpack(archive: IO[bytes], out: Path) -> None:
     If anything in it is damaged or does not belong, nothing is extracted.
     """
     for folder, manifest in unpack_sets(archive, out, archive.name).items():
-        click.echo(f"{folder}: ok, {len(manifest.frames):,} frames, digest {manifest.digest}")
+        echo_ok(folder, manifest)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import click
 
+from turbgen.errors import counted
 from turbgen.sets.plan import SetPlan
 from turbgen.sets.render import SetResult, render_sets
 
@@ -22,17 +23,15 @@ def render_and_summarise(
     for result in results:
         click.echo(_describe(result))
     sources = ", ".join(dict.fromkeys(str(plan.dataset.annotations) for plan in plans))
-    rendered = sum(result.rendered for result in results)
-    click.echo(
-        f"Rendered {rendered:,} frames in {time.perf_counter() - start:.1f} s, from {sources}"
-    )
+    rendered = counted(sum(result.rendered for result in results), "frame")
+    click.echo(f"Rendered {rendered} in {time.perf_counter() - start:.1f} s, from {sources}")
     return results
 
 
 def _describe(result: SetResult) -> str:
     manifest, frames = result.manifest, len(result.manifest.frames)
     boxes = ", ".join(f"{count:,} {name}" for name, count in manifest.box_counts.items())
-    parts = [f"{frames:,} frames", f"{boxes} boxes"]
+    parts = [counted(frames, "frame"), f"{boxes} boxes"]
     if result.clipped or result.dropped:
         parts[-1] += f" ({result.clipped:,} clipped, {result.dropped:,} dropped for having no area)"
     severity = manifest.severity
@@ -40,5 +39,5 @@ def _describe(result: SetResult) -> str:
     if result.was_whole:
         parts.append("already whole")
     elif result.rendered < frames:
-        parts.append(f"kept {frames - result.rendered:,} finished frames")
+        parts.append(f"kept {counted(frames - result.rendered, 'finished frame')}")
     return f"{result.folder}: {'; '.join(parts)}"

@@ -4,8 +4,13 @@ from pathlib import Path
 
 import click
 
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, counted
+from turbgen.sets.manifest import Manifest
 from turbgen.sets.verify import verify_set
+
+
+def echo_ok(folder: Path, manifest: Manifest) -> None:
+    click.echo(f"{folder}: ok, {counted(len(manifest.frames), 'frame')}, digest {manifest.digest}")
 
 
 @click.command()
@@ -23,8 +28,7 @@ def verify(sets: tuple[Path, ...]) -> None:
             faults.append(str(error))
             continue
         if result.ok:
-            manifest = result.manifest
-            click.echo(f"{folder}: ok, {len(manifest.frames):,} frames, digest {manifest.digest}")
+            echo_ok(folder, result.manifest)
             continue
         click.echo(f"{folder}: FAILED")
         for fault in result.faults():

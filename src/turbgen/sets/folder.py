@@ -97,6 +97,8 @@ def read_contents(folder: Path) -> Contents:
         raise TurbgenError(f"{folder} is a file. Move it, or choose another --name or --out.")
     work = folder / WORK
     contents = Contents(files={n for n in list_files(folder) if not n.startswith(f"{WORK}/")})
+    if not contents.files:  # A run that stopped before its first frame has no claim on it.
+        return contents
     contents.manifest = _intact_manifest(folder / MANIFEST)
     if manifest := contents.manifest or _intact_manifest(work / MANIFEST):
         contents.recipe = manifest.recipe
@@ -113,6 +115,8 @@ def read_contents(folder: Path) -> Contents:
 def reopen(folder: Path, recipe: Recipe, contents: Contents) -> None:
     """Mark the set as unfinished, before anything in it changes."""
     work = folder / WORK
+    if not contents.files:
+        tidy(folder)
     work.mkdir(parents=True, exist_ok=True)
     if contents.manifest:
         (folder / MANIFEST).replace(work / MANIFEST)
@@ -137,7 +141,7 @@ def finish(folder: Path, manifest: Manifest) -> None:
 
 
 def tidy(folder: Path) -> None:
-    """Remove what a crash just before or after the set's last step left in a whole set."""
+    """Remove the work folder that a crash left in a set that is whole or empty."""
     if (work := folder / WORK).exists():
         for path in work.iterdir():
             path.unlink(missing_ok=True)

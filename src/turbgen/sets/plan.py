@@ -72,7 +72,7 @@ def plan_train(
         _plan(source, train, Path(out, folder), simulator, settings, "train", **split)
         for simulator, folder in zip(simulators, _folders("train", labels, name), strict=True)
     ]
-    return _step_aside(clean, name) + turbulent
+    return _step_aside(clean, name, always=not simulators) + turbulent
 
 
 def plan_test(
@@ -165,12 +165,12 @@ def check_set_name(name: str) -> None:
         )
 
 
-def _step_aside(clean: list[SetPlan], name: str | None) -> list[SetPlan]:
+def _step_aside(clean: list[SetPlan], name: str | None, *, always: bool) -> list[SetPlan]:
     """With a name, clean sets go to NAME-train-clean and NAME-val-clean if theirs are taken."""
     if name is None:
         return clean
     renamed = [replace(p, folder=p.folder.with_name(f"{name}-{p.folder.name}")) for p in clean]
-    if renamed[0].folder.exists():
+    if always or renamed[0].folder.exists():
         return renamed
     taken = any(read_contents(p.folder).conflict(p.recipe, p.dataset) for p in clean)
     return renamed if taken else clean

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from turbgen.errors import TurbgenError, some_of
+from turbgen.errors import TurbgenError, counted, some_of
 from turbgen.sets import folder
 from turbgen.sets.assemble import assemble
 from turbgen.sets.frames import Target, Task
@@ -157,7 +157,7 @@ def _complete(
 
 
 def _bad_sources(faults: list[str], outcome: str) -> TurbgenError:
-    count = "1 source image" if len(faults) == 1 else f"{len(faults):,} source images"
+    count = counted(len(faults), "source image")
     listed = some_of(sorted(faults), 20, "\n  ")
     return TurbgenError(
         f"{count} cannot be used:\n  {listed}\nRestore each file, or take it out of the "

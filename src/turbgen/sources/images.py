@@ -12,6 +12,7 @@ MAX_FILE_BYTES = 2**30
 
 Window = tuple[float, float]
 
+_PNG = b"\x89PNG"
 _AS_DISPLAYED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
@@ -44,7 +45,7 @@ def decode_image(data: bytes, size: tuple[int, int] | None = None) -> np.ndarray
     """
     if not data:
         raise TurbgenError("empty")
-    if _is_cut_jpeg(data):
+    if _is_cut_jpeg(data) or (data.startswith(_PNG) and data.rfind(b"IEND") < 0):
         raise TurbgenError("truncated")
     image = _decode(data, cv2.IMREAD_UNCHANGED if _is_png_with_alpha(data) else _AS_DISPLAYED)
     height, width = image.shape[:2]
@@ -103,7 +104,7 @@ def _decode(data: bytes, flags: int) -> np.ndarray:
 
 
 def _is_png_with_alpha(data: bytes) -> bool:
-    return data.startswith(b"\x89PNG") and data[25:26] in (b"\x04", b"\x06")
+    return data.startswith(_PNG) and data[25:26] in (b"\x04", b"\x06")
 
 
 def _is_cut_jpeg(data: bytes) -> bool:
