@@ -57,6 +57,18 @@ def test_another_test_set_needs_no_training(lab):
     ]
 
 
+@pytest.mark.slow
+def test_sets_from_make_train_and_make_test_are_reused(lab):
+    where = "--source", lab.source, "--out", lab.folder / "datasets", "--jobs", 1
+    assert turbgen("make-train", *where).exit_code == 0
+    assert turbgen("make-test", "--sim", "all", *where).exit_code == 0
+    written = {path: path.stat().st_mtime_ns for path in lab.folder.glob("datasets/*/*.json")}
+    tests = "clean,geometric,zernike,p2s"
+    steps = lab.steps_taken("--sets", where[3], "--arms", "clean,turbulent", "--tests", tests)
+    assert steps[0] == "blob, clean, seed 0: predicting on zernike, p2s"
+    assert written == {p: p.stat().st_mtime_ns for p in lab.folder.glob("datasets/*/*.json")}
+
+
 def shift_a_box(coco):
     coco["annotations"][0]["bbox"][0] += 2
 
@@ -177,6 +189,31 @@ def test_an_adapter_that_outlives_a_killed_benchmark_is_waited_for_and_not_repea
     assert second.returncode == 0
     assert ": predicting" in rest and ": training" not in rest
     assert lab.results()[0]["scores"]["AP"] == pytest.approx(1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="sends signals")
+def test_ctrl_c_starts_no_further_job_and_leaves_no_process(lab):
+    pause = "import time; (args.out / 'started').touch(); time.sleep(90)"
+    replace_in(lab.adapter, "levels = []", f"{pause}; levels = []")
+    command = [sys.executable, "-m", "turbgen", "benchmark", "--profile", lab.profile]
+    command += ["--source", lab.source, "--out", lab.runs, "--seeds", "1,2,3", "--parallel", "2"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A test runner that was started in the background ignores Ctrl-C, and passes that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while len(list(lab.runs.rglob("started"))) < 2 and process.poll() is None:
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGINT)
+        stderr = process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and "Aborted" in stderr and "Traceback" not in stderr
+    assert not list(lab.runs.glob("blob/clean-seed3-*"))
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
 
 
 FETCH = """

@@ -77,6 +77,7 @@ def test_tables_have_the_papers_layout_with_its_scores_beside_ours(finished):
     assert table_6 in [row[:8] for row in page.rows]
     for label in ("Not comparable", "other implementations", "Zernike (diffraction blur only)"):
         assert label in page.text
+    assert "negligible" in page.text
     assert "10 test videos" in page.text and "optimistic" not in page.text
 
 

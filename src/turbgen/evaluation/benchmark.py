@@ -226,6 +226,7 @@ class Benchmark:
                     simulator=manifest.recipe.simulator,
                     tilt_px=manifest.severity.tilt_px,
                     blur_px=manifest.severity.blur_px,
+                    notes=simulator.notes() if (simulator := self.plan.tests[name]) else [],
                 )
                 for name, manifest in manifests.items()
             },

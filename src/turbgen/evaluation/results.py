@@ -22,6 +22,7 @@ class TestSet(msgspec.Struct, frozen=True, kw_only=True):
     simulator: dict[str, Any] | None
     tilt_px: float
     blur_px: float
+    notes: list[str] = []
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

@@ -116,22 +116,20 @@ def _scores(analysis: Analysis, test: str, published: Published | None) -> Secti
             numbers = [f"{row.percent[metric]:.1f}" for metric in METRICS]
             cells = [arm_label(row.arm), row.model, *numbers, NO_VALUE, NO_VALUE]
             rows.append(Row(cells, published=True))
+    test_set = analysis.record.tests[test]
     table = f" (the paper's Table {PAPER_TABLES[test]})" if test in PAPER_TABLES else ""
     return Section(
         title=f"Test set: {label_of_test(test)}",
-        paragraphs=[_severity(test, analysis.record.tests[test]) + table + "."],
+        paragraphs=[" ".join([f"{_severity(test_set)}{table}.", *test_set.notes])],
         header=["Aug", "Model", *METRICS, "Steps", "Seeds"],
         rows=_by_model(rows),
     )
 
 
-def _severity(name: str, test: TestSet) -> str:
+def _severity(test: TestSet) -> str:
     if test.simulator is None:
         return "The source's own frames"
-    text = f"Tilt {test.tilt_px:.2f} px RMS per axis, blur {test.blur_px:.2f} px"
-    if name == "zernike":
-        return f"The study's parameters give negligible turbulence. {text}"
-    return text
+    return f"Tilt {test.tilt_px:.2f} px RMS per axis, blur {test.blur_px:.2f} px"
 
 
 def _gains(analysis: Analysis, published: Published | None) -> Section:
