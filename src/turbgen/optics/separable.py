@@ -15,16 +15,23 @@ _NOISE_TAPS = 8
 @numba.njit(cache=True, nogil=True)
 def _mix_rows(source: NDArray, starts: NDArray, step: int, weights: NDArray, out: NDArray) -> None:
     # No fast-math here or in any other kernel: the order of operations fixes every bit.
-    width = out.shape[1]
+    # Four taps a pass, to save loads and stores. Those past the last weigh nothing.
+    width, taps = out.shape[1], weights.shape[1]
+    four = np.empty(4, out.dtype)
     for row in range(out.shape[0]):
         line = out[row]
-        run, weight = source[starts[row] :], weights[row, 0]
         for x in range(width):
-            line[x] = weight * run[x]
-        for tap in range(1, weights.shape[1]):
-            run, weight = source[starts[row] + tap * step :], weights[row, tap]
+            line[x] = 0
+        for tap in range(0, taps, 4):
+            for each in range(4):
+                four[each] = weights[row, tap + each] if tap + each < taps else 0
+            wa, wb, wc, wd = four[0], four[1], four[2], four[3]
+            a = source[starts[row] + tap * step :]
+            b = source[starts[row] + min(tap + 1, taps - 1) * step :]
+            c = source[starts[row] + min(tap + 2, taps - 1) * step :]
+            d = source[starts[row] + min(tap + 3, taps - 1) * step :]
             for x in range(width):
-                line[x] += weight * run[x]
+                line[x] = line[x] + wa * a[x] + wb * b[x] + wc * c[x] + wd * d[x]
 
 
 def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:

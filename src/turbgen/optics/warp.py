@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from turbgen.optics.separable import filter_both_axes
 
+Sample = np.floating
+
 # The inverse of the quadratic B-spline's samples, (1, 6, 1) / 8, cut where it falls below 3e-5.
-SPLINE_PREFILTER = np.cumprod([1] + [8**0.5 - 3] * 5)[np.abs(np.arange(-5, 6))]
+SPLINE_PREFILTER = np.cumprod([1.0] + [8**0.5 - 3] * 5, dtype=float)[np.abs(np.arange(-5, 6))]
 SPLINE_PREFILTER /= SPLINE_PREFILTER.sum()
 
 
@@ -58,7 +60,7 @@ def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
 
 
 @numba.njit(cache=True, nogil=True)
-def _spline(before: float, at: float, after: float, part: float) -> float:
+def _spline(before: Sample, at: Sample, after: Sample, part: Sample) -> Sample:
     rest = np.float32(1) - part
     return at + np.float32(0.5) * (part * part * (after - at) + rest * rest * (before - at))
 

@@ -97,6 +97,8 @@ def render_planes(image: NDArray, render: Callable[[NDArray], NDArray]) -> NDArr
             continue
         plane = render(planes[..., channel])
         if image.dtype.kind == "u":
-            np.rint(plane, out=plane).clip(0, np.iinfo(image.dtype).max, out=plane)
-        out_planes[..., channel] = plane
+            plane.clip(0, np.iinfo(image.dtype).max, out=plane)
+            np.rint(plane, out=out_planes[..., channel], casting="unsafe")
+        else:
+            out_planes[..., channel] = plane
     return out

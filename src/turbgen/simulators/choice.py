@@ -133,12 +133,11 @@ def _changed_optics(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str
         slabs = optics.get("cn2")
         profile = slabs if isinstance(slabs, list | tuple) else optics.get("profile")
         optics = {**optics, "cn2": None, "d_over_r0": None, "profile": profile}
-    if "focal_length_m" in changes and not {**optics, **changes}.get("pixel_pitch_m"):
-        if changes["focal_length_m"] != optics.get("focal_length_m"):
-            raise TurbgenError(
-                "--focal-length-m changes nothing without --pixel-pitch-m. Give both."
-            )
-    return {**optics, **changes}
+    changed = {**optics, **changes}
+    new_focal_length = changed.get("focal_length_m") != optics.get("focal_length_m")
+    if new_focal_length and not changed.get("pixel_pitch_m"):
+        raise TurbgenError("--focal-length-m changes nothing without --pixel-pitch-m. Give both.")
+    return changed
 
 
 def _flags(keys: Iterable[str]) -> str:
