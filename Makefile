@@ -3,7 +3,7 @@ BIN := .venv/bin
 CORE := .venv/.installed
 DEV := .venv/.installed-dev
 
-.PHONY: demo install test test-long lint speed
+.PHONY: demo install test test-long lint speed same-pixels
 .DELETE_ON_ERROR:
 
 demo: $(CORE)
@@ -16,6 +16,9 @@ test: $(DEV)
 
 test-long: $(DEV)
 	$(BIN)/pytest -n 2 -m slow
+
+same-pixels: $(CORE)
+	$(BIN)/python scripts/same_pixels.py $(ARGS)
 
 lint: $(DEV)
 	$(BIN)/ruff check .
@@ -33,3 +36,6 @@ $(DEV): $(CORE)
 	touch $@
 
 include scripts/detectors.mk
+
+speed: $(DETECTORS)
+	$(DETECTOR_BIN)/python scripts/speed $(ARGS)
