@@ -1,5 +1,6 @@
 """The ``turbgen`` command. Its modules parse, call and print; the work is done below them."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -45,6 +46,9 @@ class Commands(click.Group):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A bad image gets one message from turbgen, not a second from OpenCV, which reads this
+        # as it loads.
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -91,13 +91,10 @@ def to_greys(image: np.ndarray, window: Window, depth: int = 8) -> np.ndarray:
 
 
 def _decode(data: bytes, flags: int) -> np.ndarray:
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error as error:
         raise TurbgenError("damaged, or too large to decode") from error
-    finally:
-        cv2.utils.logging.setLogLevel(level)
     if image is None:
         raise TurbgenError("truncated, damaged or not an image")
     return image
