@@ -89,7 +89,9 @@ def main() -> None:
         for name, pins in {} if arguments.this_environment else RELEASES.items():
             venv.create(Path(scratch, name), with_pip=True)
             python = str(Path(scratch, name, "bin", "python"))
-            subprocess.run([python, "-m", "pip", "install", "-q", ROOT, *pins], check=True)
+            subprocess.run(
+                [python, "-m", "pip", "install", "-q", "--no-compile", ROOT, *pins], check=True
+            )
             runs.append((name, python, {}))
         reference, differs = None, False
         for name, python, variables in runs:

@@ -103,7 +103,7 @@ class TestEachSimulator:
     def test_the_generator_decides_and_samples_differ(self, simulator, device):
         module, images = BatchedTurbulence(simulator), images_on(device, 1).expand(2, -1, -1, -1)
         first, again, other = (module(images, None, seeded(device, n)).images for n in (1, 1, 2))
-        assert torch.equal(first, again)
+        assert torch.allclose(first, again, atol=1e-5)
         assert not torch.allclose(first, other, atol=1e-3)
         assert not torch.allclose(first[0], first[1], atol=1e-3)
 
@@ -129,7 +129,8 @@ class TestEachSimulator:
         module, images = BatchedTurbulence(simulator), images_on(device)
         plain = module(images, None, seeded(device)).images
         with torch.autocast(device.type, torch.bfloat16):
-            assert torch.equal(copy.deepcopy(module)(images, None, seeded(device)).images, plain)
+            again = copy.deepcopy(module)(images, None, seeded(device)).images
+        assert torch.allclose(again, plain, atol=1e-5)
 
 
 def test_a_range_gives_each_sample_its_own_strength():

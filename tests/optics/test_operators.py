@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage, signal
+from scipy import interpolate, ndimage, signal
 
 from turbgen.optics import separable
 from turbgen.optics.convolve import convolve
 from turbgen.optics.psf import Window
 from turbgen.optics.scatter import scatter
-from turbgen.optics.warp import interpolation_gain, spline_warp, warp
+from turbgen.optics.tilt import spline_gain, tilt
+from turbgen.optics.warp import warp
 
 SHAPES = [(1, 1), (1, 9), (7, 2), (37, 53)]
 
@@ -36,12 +37,18 @@ def test_warp_is_bilinear_with_mirrored_borders(shape, rms_px):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_spline_warp_is_scipy_s_quadratic_spline(shape):
-    image, shift_px = noise(*shape), np.float32(3 * noise(2, *shape))
-    padded = np.pad(image, 40, mode="symmetric")
-    expected = ndimage.map_coordinates(padded, np.indices(shape) + 40.0 - shift_px, order=2)
+def test_tilt_adds_one_spline_for_each_source_pixel(shape):
+    image, shift_px = noise(*shape), np.float32(1.5 * noise(2, *shape))
+    sources = np.pad(image, 12, mode="symmetric").ravel()
+    shifts = np.pad(shift_px, ((0, 0), (12, 12), (12, 12)), mode="symmetric")
+    landing = (np.indices(shifts.shape[1:]) - 12.0 + shifts).reshape(2, -1)
+    spline = interpolate.BSpline.basis_element([-1.5, -0.5, 0.5, 1.5], extrapolate=False)
+    down, right = (
+        np.nan_to_num(spline(np.arange(size)[:, None] - at))
+        for size, at in zip(shape, landing, strict=True)
+    )
 
-    assert spline_warp(image, shift_px, np.float64) == pytest.approx(expected, abs=1e-3)
+    assert tilt(image[None], shift_px)[0] == pytest.approx(down * sources @ right.T, abs=1e-5)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -50,9 +57,7 @@ def test_gaussian_blur_equals_scipy_s(shape, sigma_px):
     image = noise(*shape)
     expected = ndimage.gaussian_filter(image, sigma_px)
 
-    assert separable.filter_both_axes(
-        image, separable.gaussian_taps(sigma_px), np.float64
-    ) == pytest.approx(expected)
+    assert separable.gaussian_blur(image, sigma_px, np.float64) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("sigma_px", [1, 5**0.5, 7])
@@ -68,7 +73,7 @@ def test_convolving_by_an_otf_mirrors_the_borders():
     rows, columns = np.arange(37) / 74, np.arange(53) / 106
     otf = np.exp(-2 * np.pi**2 * 2.0**2 * (rows[:, None] ** 2 + columns**2))
 
-    (blurred,) = convolve(image, [otf])
+    blurred = convolve(image[None], [otf])[0, 0]
 
     assert blurred == pytest.approx(ndimage.gaussian_filter(image, 2.0, truncate=8), abs=1e-7)
 
@@ -79,7 +84,12 @@ def test_scattering_mixed_kernels_equals_weighted_invariant_convolutions(grid_px
     basis = noise(4, len(window.taper))
     nodes = noise(4, 36 // grid_px + 2, 52 // grid_px + 2)
 
-    light, cover = scatter(image, np.einsum("myx,mt->ytx", nodes, basis), window, grid_px)
+    light, cover = scatter(
+        np.stack([image, np.ones_like(image)]),
+        np.einsum("myx,mt->ytx", nodes, basis),
+        window,
+        grid_px,
+    )
 
     kernels = np.zeros((4, 7, 7))
     kernels[:, window.offsets[:, 0], window.offsets[:, 1]] = basis
@@ -92,13 +102,12 @@ def test_scattering_mixed_kernels_equals_weighted_invariant_convolutions(grid_px
 
 
 @pytest.mark.parametrize("rms_px", [0.1, 0.3, 0.6])
-def test_interpolation_gain_is_the_contrast_that_warping_loses(rms_px):
+def test_spline_gain_is_the_contrast_that_tilt_loses(rms_px):
     frequency, shape = 0.4, (400, 400)
-    shift_px = np.stack([np.zeros(shape), rms_px * noise(*shape)])
-    wave = np.broadcast_to(np.cos(2 * np.pi * frequency * (np.arange(400) + 0.5)), shape)
+    shift_px = np.float32([np.zeros(shape), rms_px * noise(*shape)])
+    wave = np.tile(np.cos(2 * np.pi * frequency * (np.arange(400) + 0.5)), (400, 1))
 
-    kept = 2 * np.mean(spline_warp(wave, shift_px, np.float64) * wave)
+    kept = 2 * np.mean(tilt(wave[None], shift_px) * wave)
 
-    ideal = 2 * np.mean(np.cos(2 * np.pi * frequency * (np.arange(400) + 0.5 - shift_px[1])) * wave)
-    gain = interpolation_gain(np.array([frequency]), rms_px)[0]
-    assert kept == pytest.approx(gain * ideal, abs=0.003)
+    ideal = np.exp(-2 * (np.pi * rms_px * frequency) ** 2)
+    assert kept == pytest.approx(spline_gain(np.array([frequency]), rms_px)[0] * ideal, abs=0.004)

@@ -72,6 +72,14 @@ def test_p2s_renders_what_exact_psfs_do_for_the_same_coefficients(preset):
     assert np.median(relative_error(*psfs)) < 0.03
 
 
+@pytest.mark.parametrize("preset", ["table3", "flir-tau2", "long-range-mwir"])
+def test_point_targets_keep_their_light(preset):
+    flux = spots(P2S(CAMERAS[preset])(point_grid(), rng()).image).sum(axis=(1, 2))
+
+    assert flux.mean() == pytest.approx(1, abs=0.06)
+    assert 0.5 < flux.min() < flux.max() < 2
+
+
 @pytest.mark.parametrize(("d_over_r0", "bound"), [(0, 0.01), (2, 0.05), (5, 0.15), (8, 0.2)])
 def test_the_shipped_model_matches_exact_psfs(d_over_r0, bound):
     errors = model_from_bytes(shipped_model()).errors(d_over_r0, rng(123), count=200)

@@ -26,7 +26,7 @@ def test_theory_s_tilt_correlation_matches_the_bessel_integrals():
     # Whole-path values of I_0 ∓ I_2, at separations of 0.5, 2 and 10 apertures.
     theory = replace(Theory.of(TABLE_3), apertures_per_px=0.1)
 
-    along, across = theory.tilt_covariance_px2(np.array([5, 20, 100]), lambda *_: 1.0)
+    along, across = theory.tilt_covariance_px2(np.array([5, 20, 100]))
 
     assert along / theory.tilt_variance_px2 == pytest.approx([0.905, 0.704, 0.442], abs=0.004)
     assert across / theory.tilt_variance_px2 == pytest.approx([0.959, 0.832, 0.594], abs=0.004)

@@ -8,16 +8,14 @@ from turbgen.optics.psf import Window
 
 
 @numba.njit(cache=True, nogil=True)
-def _scatter(
-    plane: NDArray, kernels: NDArray, offsets: NDArray, grid: int, light: NDArray, cover: NDArray
-) -> None:
+def _scatter(planes: NDArray, kernels: NDArray, offsets: NDArray, grid: int, out: NDArray) -> None:
     # One tap at a time along whole rows, which vectorises whatever the grid's spacing.
-    height, width = plane.shape
+    count, height, width = planes.shape
     nodes_down, taps, nodes_across = kernels.shape
-    ramp = np.empty(grid, plane.dtype)
+    ramp = np.empty(grid, planes.dtype)
     for step in range(grid):
         ramp[step] = step / grid
-    node_rows = np.empty((2, taps, (nodes_across - 1) * grid), plane.dtype)
+    node_rows = np.empty((2, taps, (nodes_across - 1) * grid), planes.dtype)
     for node in range(nodes_down):
         for tap in range(taps):
             upper, lower = node_rows[1 - node % 2, tap], node_rows[node % 2, tap]
@@ -30,26 +28,22 @@ def _scatter(
                     at += np.uint64(1)
             top = (node - 1) * grid
             for y in range(max(top, 0), min(top + grid, height)):
-                source, down = plane[y], ramp[y - top]
-                light_row = light[y + offsets[tap, 0], offsets[tap, 1] :]
-                cover_row = cover[y + offsets[tap, 0], offsets[tap, 1] :]
-                for x in range(width):
-                    weight = upper[x] + down * (lower[x] - upper[x])
-                    light_row[x] += weight * source[x]
-                    cover_row[x] += weight
+                down = ramp[y - top]
+                for plane in range(count):
+                    source = planes[plane, y]
+                    line = out[plane, y + offsets[tap, 0], offsets[tap, 1] :]
+                    for x in range(width):
+                        line[x] += (upper[x] + down * (lower[x] - upper[x])) * source[x]
 
 
-def scatter(
-    plane: NDArray, kernels: NDArray, window: Window, grid_px: int
-) -> tuple[NDArray, NDArray]:
-    """Scatter a float (H, W) plane, and a plane of ones, by kernels blended between nodes.
+def scatter(planes: NDArray, kernels: NDArray, window: Window, grid_px: int) -> NDArray:
+    """Scatter float (N, H, W) planes by kernels that are blended between nodes.
 
     ``kernels`` is (node rows, taps, node columns). Light that leaves the frame is lost.
     """
-    (height, width), radius = plane.shape, window.radius_px
-    light, cover = np.zeros((2, height + 2 * radius, width + 2 * radius), plane.dtype)
-    kernels = np.ascontiguousarray(kernels, plane.dtype)
+    (count, height, width), radius = planes.shape, window.radius_px
+    out = np.zeros((count, height + 2 * radius, width + 2 * radius), planes.dtype)
+    kernels = np.ascontiguousarray(kernels, planes.dtype)
     offsets = np.ascontiguousarray(window.offsets)
-    _scatter(np.ascontiguousarray(plane), kernels, offsets, grid_px, light, cover)
-    frame = np.s_[radius : radius + height, radius : radius + width]
-    return light[frame], cover[frame]
+    _scatter(np.ascontiguousarray(planes), kernels, offsets, grid_px, out)
+    return out[:, radius : radius + height, radius : radius + width]

@@ -43,9 +43,9 @@ def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
     return taps / taps.sum()
 
 
-def filter_both_axes(plane: NDArray, taps: NDArray, dtype: type[np.floating]) -> NDArray:
-    """Convolve an (H, W) plane with symmetric ``taps`` down and across, computing in ``dtype``."""
-    taps = taps.astype(dtype)
+def gaussian_blur(plane: NDArray, sigma_px: float, dtype: type[np.floating]) -> NDArray:
+    """Blur an (H, W) plane, computing in ``dtype``."""
+    taps = gaussian_taps(sigma_px).astype(dtype)
     height, width = plane.shape
     padded = np.pad(plane, len(taps) // 2, mode="symmetric").astype(dtype, order="C")
     stride = padded.shape[1]

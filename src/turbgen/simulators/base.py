@@ -1,6 +1,6 @@
 """What every simulator takes, gives and says about itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,7 +23,8 @@ class Frame:
     image
         Shape and dtype of the input.
     shift_px
-        (2, H, W): how far the content of each output pixel moved, down then right.
+        (2, H, W): how far content moved, down then right. The geometric simulator indexes it by
+        where content arrived, and the optical ones by where it left.
     strength
         The γ or D/r0 that this frame got.
     """
@@ -86,19 +87,20 @@ def working_type(image: NDArray) -> type[np.floating]:
     return np.float64 if image.dtype.itemsize > 4 else np.float32
 
 
-def render_planes(image: NDArray, render: Callable[[NDArray], NDArray]) -> NDArray:
-    """Pass each channel through ``render``, and round once, back to the image's dtype."""
+def render_planes(image: NDArray, render: Callable[[list[NDArray]], Iterable[NDArray]]) -> NDArray:
+    """Pass the channels through ``render``, and round once, back to the image's dtype."""
     out = np.empty(image.shape, image.dtype)
-    planes, out_planes = np.atleast_3d(image), np.atleast_3d(out)
-    for channel in range(planes.shape[2]):
-        # Thermal frames often come as three equal channels.
-        if channel and np.array_equal(planes[..., channel], planes[..., 0]):
-            out_planes[..., channel] = out_planes[..., 0]
-            continue
-        plane = render(planes[..., channel])
+    planes, out_planes = (list(np.atleast_3d(each).transpose(2, 0, 1)) for each in (image, out))
+    # Thermal frames often come as three equal channels.
+    is_grey = all(np.array_equal(plane, planes[0]) for plane in planes[1:])
+    for plane, out_plane in zip(
+        render(planes[:1] if is_grey else planes), out_planes, strict=False
+    ):
         if image.dtype.kind == "u":
             plane.clip(0, np.iinfo(image.dtype).max, out=plane)
-            np.rint(plane, out=out_planes[..., channel], casting="unsafe")
+            np.rint(plane, out=out_plane, casting="unsafe")
         else:
-            out_planes[..., channel] = plane
+            out_plane[:] = plane
+    for out_plane in out_planes[1:] if is_grey else ():
+        out_plane[:] = out_planes[0]
     return out

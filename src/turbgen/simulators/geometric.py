@@ -1,6 +1,7 @@
 """The geometric simulator: blur, then warp by smooth noise (the study's Equations 1-3)."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
@@ -60,11 +61,11 @@ class Geometric:
         shape = frame_shape(image)
         white = rng.standard_normal((2, *separable.noise_shape(shape, self.sigma_d_px)), np.float32)
         shift_px = separable.smooth_noise(white, shape, self.sigma_d_px, self.severity().tilt_px)
-        taps = separable.gaussian_taps(self.sigma_b_px)
 
-        def render(plane: NDArray) -> NDArray:
-            blurred = separable.filter_both_axes(plane, taps, working_type(image))
-            return warp(blurred, shift_px)
+        def render(planes: list[NDArray]) -> Iterator[NDArray]:
+            for plane in planes:
+                blurred = separable.gaussian_blur(plane, self.sigma_b_px, working_type(image))
+                yield warp(blurred, shift_px)
 
         return Frame(render_planes(image, render), shift_px, self.gamma)
 

@@ -18,8 +18,8 @@ from turbgen.optics.psf import Window, psf_from_otf
 from turbgen.optics.scatter import scatter
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
+from turbgen.optics.tilt import spline_gain, tilt
 from turbgen.optics.transfer import RadialLookUp, gaussian_width_px, mean_transfer
-from turbgen.optics.warp import interpolation_gain, spline_warp
 from turbgen.simulators.base import Frame, Severity, frame_shape, render_planes, working_type
 
 COARSEST_GRID_PX = 64
@@ -104,20 +104,31 @@ class OpticalSimulator(ABC):
     ) -> Frame:
         """Render with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
         strength = self.strength if strength is None else strength
-        amplitude, dtype = strength ** (5 / 6), working_type(image)
-        shift_px = np.empty(tilt_rad.shape, np.float32)
-        np.multiply(tilt_rad, amplitude * self.optics.shift_px_per_rad, out=shift_px)
-        deviations = self._deviations(amplitude * modes_rad, strength, dtype)
-        filters = _filters(self, frame_shape(image), strength)
+        shift_px = self.shift_px(tilt_rad, strength)
 
-        def render_plane(plane: NDArray) -> NDArray:
-            source, blurred = convolve(spline_warp(plane, shift_px, dtype), filters)
-            light, cover = scatter(source, deviations, self.window, self.geometry.grid_px)
-            blurred += light
-            blurred /= cover + 1
-            return blurred
+        def render(planes: list[NDArray]) -> NDArray:
+            stack = np.ones((len(planes) + 1, *frame_shape(image)), working_type(image))
+            for number, plane in enumerate(planes):
+                stack[number] = plane
+            light = self.spread_light(stack, shift_px, modes_rad, strength)
+            # Dividing by the image of ones keeps a flat field flat.
+            return light[:-1] / light[-1]
 
-        return Frame(render_planes(image, render_plane), shift_px, strength)
+        return Frame(render_planes(image, render), shift_px, strength)
+
+    def shift_px(self, tilt_rad: NDArray, strength: float) -> NDArray[np.float32]:
+        scale = strength ** (5 / 6) * self.optics.shift_px_per_rad
+        return np.multiply(tilt_rad, scale, out=np.empty(tilt_rad.shape, np.float32))
+
+    def spread_light(
+        self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
+    ) -> NDArray:
+        """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
+        filters = _filters(self, planes.shape[1:], strength)
+        sources, light = convolve(tilt(planes, shift_px), filters)
+        deviations = self._deviations(strength ** (5 / 6) * modes_rad, strength, planes.dtype)
+        light += scatter(sources, deviations, self.window, self.geometry.grid_px)
+        return light
 
     def mean_taps(self, strength: float) -> NDArray:
         """The mean of :meth:`psf_taps` in theory."""
@@ -125,8 +136,8 @@ class OpticalSimulator(ABC):
         return self.window(psf_from_otf(otf, self.pupil_samples))
 
     def sharpening(self, size: int, strength: float) -> NDArray:
-        """Undoes the mean blur of interpolation, at the cosine frequencies of one axis."""
-        return 1 / interpolation_gain(np.arange(size) / (2 * size), self._tilt_px(strength))
+        """Undoes the mean blur of tilt's spline, at the cosine frequencies of one axis."""
+        return 1 / spline_gain(np.arange(size) / (2 * size), self._tilt_px(strength))
 
     def with_strength(self, strength: float) -> Self:
         return replace(self, optics=self.optics.with_strength(strength))
@@ -157,7 +168,7 @@ class OpticalSimulator(ABC):
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
         return math.sqrt(variance) * self.optics.shift_px_per_rad
 
-    def _deviations(self, modes_rad: NDArray, strength: float, dtype: type[np.floating]) -> NDArray:
+    def _deviations(self, modes_rad: NDArray, strength: float, dtype: np.dtype) -> NDArray:
         mean = _mean_taps(self, strength)
         nodes = modes_rad.reshape(HIGHER_MODES, -1).T
         deviations = np.empty((len(nodes), len(mean)), dtype)

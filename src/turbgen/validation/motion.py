@@ -1,11 +1,9 @@
-"""Tilt, read from rendered ramps: where a ramp has moved, its grey level says by how much."""
+"""Tilt, read from where the points of a rendered grid have moved to."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import map_coordinates
 
 from turbgen.simulators.optical import COARSEST_GRID_PX, OpticalSimulator
 from turbgen.validation.checks import Check, mean_check, sample_until, sampling_error
@@ -23,40 +21,46 @@ def tilt_checks(
 ) -> list[Check]:
     """Variance, correlation and differential variance of the tilt, in frames ``size`` px wide.
 
-    The higher modes are held at zero: coma moves a PSF's centroid, and that is not Zernike tilt.
-    They then need no fine grid.
+    Two things that move a PSF's centroid, and are not Zernike tilt, are left out: the higher modes
+    are held at zero, and the light is not divided by the image of ones.
     """
     simulator = replace(simulator, grid_px=COARSEST_GRID_PX)
-    ramps = np.moveaxis(np.indices((size, size), float), 0, -1)
-    no_tilt, no_modes = (0 * field for field in simulator.draw_fields((size, size), rng))
-    still = simulator.render(ramps, no_tilt, no_modes).image
-    middle = slice(size // 4, -size // 4)
-    lags = 2 ** np.arange(int(np.log2(size / 3)) + 1)
+    cell = size // 3
+    # Points that are closer than a cell would merge, so they go in planes of their own.
+    offsets = np.array([0, max(1, cell // 16), cell // 4])
+    lags = np.append(offsets[1:], [cell, 2 * cell])
+    first = cell // 2 - cell // 8
+    points = np.zeros((len(offsets), size, size))
+    for plane, offset in zip(points, offsets, strict=True):
+        plane[cell // 2 :: cell, first + offset :: cell] = 1
+    start = np.array([[cell // 2, first + offset] for offset in offsets])[:, None, None]
+    sigma_px = max(1.5, 1.5 * simulator.severity().blur_px)
 
     def measure() -> NDArray:
-        frame = simulator.render(ramps, simulator.draw_fields((size, size), rng)[0], no_modes)
-        moved = (still - frame.image)[middle, middle]
-        down, right = moved[..., 0], moved[..., 1]
-        # Turned so that the separation runs along axis 1.
-        fields = np.stack([down.T, right]), np.stack([down, right.T])
-        differences = [np.mean((f[..., lag:] - f[..., :-lag]) ** 2) for f in fields for lag in lags]
-        return np.array([np.mean(frame.shift_px**2.0), np.mean(moved**2), *differences])
+        tilt_rad, modes_rad = simulator.draw_fields((size, size), rng)
+        shift_px = simulator.shift_px(tilt_rad, simulator.strength)
+        light = simulator.spread_light(points, shift_px, 0 * modes_rad, simulator.strength)
+        cells = light.reshape(len(offsets), 3, cell, 3, cell).swapaxes(2, 3)
+        moved = _centres(cells, sigma_px) - start
+        grid = moved[0]
+        pairs = *(moved[1:] - grid), grid[:, 1:] - grid[:, :-1], grid[:, 2:] - grid[:, :-2]
+        across, along = np.transpose([(pair**2).mean(axis=(0, 1)) for pair in pairs])
+        return np.array([np.mean(shift_px**2.0), np.mean(moved**2), *along, *across])
 
     def enough(samples: NDArray) -> bool:
         error = sampling_error(samples[:, :2]) / samples[:, :2].mean(axis=0)
         return bool(error.max() <= VARIANCE_TOLERANCE - _VARIANCE_ALLOWANCE)
 
     reported, seen, *differences = sample_until(measure, enough).T
-    covariances = theory.tilt_covariance_px2(np.append(0, lags), _still_otf(simulator, size, rng))
-    variance = covariances[0][0]
-    on_pixels = theory.tilt_variance_px2 * theory.tilt_share_on_pixels
+    covariances = theory.tilt_covariance_px2(lags)
+    variance = theory.tilt_variance_px2 * theory.tilt_share_on_pixels
     checks = [
-        mean_check("Tilt variance, px²", at, samples, expected, _VARIANCE_ALLOWANCE * expected)
-        for at, samples, expected in (("shift_px", reported, on_pixels), ("image", seen, variance))
+        mean_check("Tilt variance, px²", at, samples, variance, _VARIANCE_ALLOWANCE * variance)
+        for at, samples in (("shift_px", reported), ("image", seen))
     ]
     by_direction = np.reshape(differences, (2, len(lags), -1))
     for direction, measured, covariance in zip(DIRECTIONS, by_direction, covariances, strict=True):
-        for lag, samples, shared in zip(lags, measured, covariance[1:], strict=True):
+        for lag, samples, shared in zip(lags, measured, covariance, strict=True):
             ratio = samples.mean() / seen.mean()
             # To first order, the ratio of two means has the spread of this one mean.
             correlation = 1 - (ratio + (samples - ratio * seen) / seen.mean()) / 2
@@ -80,15 +84,19 @@ def tilt_checks(
     return checks[:2] + sorted(checks[2:], key=lambda check: check.quantity, reverse=True)
 
 
-def _still_otf(
-    simulator: OpticalSimulator, size: int, rng: np.random.Generator
-) -> Callable[[NDArray, NDArray], NDArray]:
-    """The blur that the ramps pass through, measured on a point. It smooths the tilt they show."""
-    point = np.zeros((2 * size, 2 * size))
-    point[size, size] = 1
-    tilt, modes = (0 * field for field in simulator.draw_fields((2 * size, 2 * size), rng))
-    psf = simulator.render(point, tilt, modes).image
-    otf = np.abs(np.fft.fft2(psf, (8 * size, 8 * size)))
-    return lambda rows, columns: map_coordinates(
-        otf, [rows * 8 * size, columns * 8 * size], order=1
-    )
+def _centres(cells: NDArray, sigma_px: float) -> NDArray:
+    """The centre of the symmetric spot in each (..., S, S) cell, as (..., 2).
+
+    A centroid under a Gaussian window settles where the window is centred on the spot, and
+    unlike a plain one is not pulled in by the cell's edges.
+    """
+    size = cells.shape[-1]
+    brightest = cells.reshape(*cells.shape[:-2], -1).argmax(axis=-1)
+    centre = np.stack(np.divmod(brightest, size), axis=-1).astype(float)
+    for _ in range(8):
+        distance = np.arange(size) - centre[..., None]
+        window = np.exp(-0.5 * (distance / sigma_px) ** 2)
+        down, right = window[..., :1, :], window[..., 1:, :]
+        profiles = np.concatenate([right @ cells.swapaxes(-1, -2), down @ cells], axis=-2) * window
+        centre += (profiles * distance).sum(axis=-1) / profiles.sum(axis=-1)
+    return centre

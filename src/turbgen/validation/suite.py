@@ -32,7 +32,7 @@ def validate(
         raise TurbgenError(f"At D/r0 = {theory.d_over_r0:g} there is no turbulence to measure.")
     rng = np.random.default_rng(seed)
     seeing_px = theory.diffraction_px * math.hypot(1, theory.d_over_r0)
-    size = 32 * max(3, math.ceil(seeing_px / 2.5))
+    size = 24 * max(4, math.ceil(seeing_px / 1.7))
 
     yield from noll_checks(_moved(simulator, _NOLL_SCALE), rng)
     yield from tilt_checks(simulator, theory, size, rng)

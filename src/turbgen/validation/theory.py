@@ -5,7 +5,6 @@ that a mistake there cannot cancel against itself.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,19 +101,14 @@ class Theory:
         """The share of tilt variance that a pixel grid resolves."""
         return float(self.share_below(1, 1, 0.5 / np.cos(_ANGLES[: len(_ANGLES) // 2])).mean())
 
-    def tilt_covariance_px2(
-        self, lags_px: NDArray, blur: Callable[[NDArray, NDArray], NDArray]
-    ) -> tuple[NDArray, NDArray]:
-        """Covariance of the tilt along and across a separation, as seen on the pixel grid.
-
-        ``blur`` gives the OTF, by row and column frequency, through which the tilt is seen.
-        """
+    def tilt_covariance_px2(self, lags_px: NDArray) -> tuple[NDArray, NDArray]:
+        """Covariance of the tilt that a pixel grid resolves, along and across a separation."""
         edges = np.append(np.geomspace(1e-9, 0.02, 400)[:-1], np.linspace(0.02, 0.5**0.5, 1000))
         below = self.share_below(1, 1, edges)
         ring = np.diff(below, prepend=0)[:, None]
         frequency = np.append(0, (edges[1:] + edges[:-1]) / 2)[:, None]
         rows, columns = frequency * np.sin(_ANGLES), frequency * np.cos(_ANGLES)
-        power = ring * (np.maximum(rows, columns) < 0.5) * blur(rows, columns) ** 2
+        power = ring * (np.maximum(rows, columns) < 0.5)
         waves = np.array([(power * np.cos(2 * np.pi * columns * lag)).sum(0) for lag in lags_px])
         waves *= 2 * self.tilt_variance_px2 / len(_ANGLES)
         return waves @ np.cos(_ANGLES) ** 2, waves @ np.sin(_ANGLES) ** 2

@@ -1,5 +1,6 @@
 """The P2S simulator on tensors. Every constant comes from the NumPy simulator."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache, partial
 
@@ -10,10 +11,10 @@ from scipy import fft
 from torch import Tensor
 from torch.nn import functional
 
-from turbgen.augment.batched.tensors import filter_both_axes, mirrored_index, on_device, spline_warp
+from turbgen.augment.batched.tensors import on_device
 from turbgen.optics.fields import field_sampler
+from turbgen.optics.tilt import mirrored
 from turbgen.optics.transfer import mean_transfer
-from turbgen.optics.warp import SPLINE_PREFILTER
 from turbgen.simulators import P2S
 from turbgen.simulators.optical import cosine_frequencies
 
@@ -31,7 +32,9 @@ class BatchedP2S:
         self._top_amplitude = max(simulator.strength ** (5 / 6), 1e-6)
         self._network, self._window = move(ranked.network), move(ranked.window)
         self._look_up = move(cosine_frequencies(shape, simulator.optics.diffraction_px))
-        self._mirrored = [mirrored_index(size, SPLINE_PREFILTER, device) for size in shape]
+        # The largest shift cannot be read without the host, so allow for seven sigmas.
+        self._margin = math.ceil(7 * simulator.severity().tilt_px) + 2
+        self._mirrored = [move(mirrored(size, self._margin)) for size in shape]
         self._cosines = [move(fft.dct(np.eye(size), axis=0, norm="ortho")) for size in shape]
         self._tables = [move(table) for table in _tables(simulator)] + [
             move(_tabulate(simulator, partial(simulator.sharpening, size))) for size in shape
@@ -50,12 +53,31 @@ class BatchedP2S:
         unresolved, psf_otf, constant, sharpen_rows, sharpen_columns = self._at(amplitude)
         otf = self._look_up(unresolved) * sharpen_rows[:, :, None] * sharpen_columns[:, None]
         rows, columns = self._cosines
-        warped = spline_warp(filter_both_axes(images, SPLINE_PREFILTER, self._mirrored), shift_px)
-        spectrum = rows @ warped @ columns.T * otf[:, None]
-        source = rows.T @ spectrum @ columns
+        planes = torch.cat([images, torch.ones_like(images[:, :1])], dim=1)
+        spectrum = rows @ self._tilt(planes, shift_px) @ columns.T * otf[:, None]
         blurred = rows.T @ (spectrum * self._look_up(psf_otf)[:, None]) @ columns
-        light, cover = self._scatter(source, weights, constant)
-        return (blurred + light) / (1 + cover), shift_px
+        light = blurred + self._scatter(rows.T @ spectrum @ columns, weights, constant)
+        return light[:, :-1] / light[:, -1:], shift_px
+
+    def _tilt(self, planes: Tensor, shift_px: Tensor) -> Tensor:
+        """:func:`turbgen.optics.tilt.tilt`, for a batch."""
+        margin, (rows, columns) = self._margin, self._mirrored
+        sources, shift_px = (each[:, :, rows[:, None], columns] for each in (planes, shift_px))
+        landing = shift_px.clamp(2 - margin, margin - 2) + 0.5
+        part, whole = landing - landing.floor(), landing.floor().long() + (margin - 1)
+        spline = (1 - part) ** 2 / 2, 0.75 - (part - 0.5) ** 2, part**2 / 2
+        height, width = len(rows) + 2 * margin, len(columns) + 2 * margin
+        top = whole[:, :1] + torch.arange(len(rows), device=planes.device)[:, None]
+        left = whole[:, 1:] + torch.arange(len(columns), device=planes.device)
+        corner = (top * width + left).flatten(2).expand(-1, planes.shape[1], -1)
+        out = planes.new_zeros((*planes.shape[:2], height * width))
+        for down, row_share in enumerate(spline):
+            row_light = sources * row_share[:, :1]
+            for right, share in enumerate(spline):
+                light = (row_light * share[:, 1:]).flatten(2)
+                out[..., down * width + right :].scatter_add_(2, corner, light)
+        frame = slice(2 * margin, -2 * margin)
+        return out.unflatten(2, (height, width))[..., frame, frame]
 
     def _at(self, amplitude: Tensor) -> list[Tensor]:
         position = amplitude * (_STEPS / self._top_amplitude)
@@ -63,10 +85,9 @@ class BatchedP2S:
         part = (position - index)[:, None]
         return [table[index].lerp(table[index + 1], part) for table in self._tables]
 
-    def _scatter(self, source: Tensor, weights: Tensor, constant: Tensor) -> tuple[Tensor, Tensor]:
-        """Weigh, then convolve, once for each kernel: the images, and a plane of ones."""
-        height, width = source.shape[-2:]
-        planes = torch.cat([source, torch.ones_like(source[:, :1])], dim=1)
+    def _scatter(self, planes: Tensor, weights: Tensor, constant: Tensor) -> Tensor:
+        """Weigh, then convolve, once for each kernel."""
+        height, width = planes.shape[-2:]
         total = torch.fft.rfft2(planes, self._padded) * self._spectra(constant)[:, None]
         dense = [(nodes - 1) * self._sampler.grid_px + 1 for nodes in weights.shape[-2:]]
         for nodes, kernel in zip(weights.split(1, dim=1), self._kernels, strict=True):
@@ -74,8 +95,7 @@ class BatchedP2S:
             total += torch.fft.rfft2(planes * weight[..., :height, :width], self._padded) * kernel
         radius = self._window.radius_px
         scattered = torch.fft.irfft2(total, self._padded)
-        scattered = scattered[..., radius : radius + height, radius : radius + width]
-        return scattered[:, :-1], scattered[:, -1:]
+        return scattered[..., radius : radius + height, radius : radius + width]
 
     def _spectra(self, taps: Tensor) -> Tensor:
         size = 2 * self._window.radius_px + 1
