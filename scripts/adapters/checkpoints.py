@@ -1,6 +1,5 @@
 """Checkpoints that hold only tensors and plain values, so that loading one runs no code."""
 
-import pickle
 import sys
 from pathlib import Path
 from typing import Any
@@ -25,8 +24,8 @@ def save(path: Path, content: dict[str, Any]) -> None:
 def load(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         try:
-            return torch.load(file, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError, IndexError, OSError) as error:
+            return {**torch.load(file, map_location="cpu", weights_only=True)}
+        except Exception as error:  # which one depends on the bytes that the unpickler meets
             raise TurbgenError(
                 f"{path} is damaged, is no checkpoint, or holds objects that could run code when "
                 "loaded. Get the file again, or save only its state_dict."
@@ -35,7 +34,7 @@ def load(path: Path) -> dict[str, Any]:
 
 def load_trained(path: Path, adapter: str) -> dict[str, Any]:
     checkpoint = load(path)
-    if not isinstance(checkpoint, dict) or checkpoint.get("adapter") != adapter:
+    if checkpoint.get("adapter") != adapter:
         raise TurbgenError(
             f"{path} was not written by the {adapter} adapter. "
             "Pass the checkpoint.pt that its `train` command wrote."

@@ -71,6 +71,7 @@ def train_command(
     @click.option("--seed", default=0, type=click.IntRange(0, 2**31 - 1), show_default=True)
     @click.option("--imgsz", type=click.IntRange(min=128), help="Long side that the model sees.")
     @click.option("--batch", type=_COUNT, help="Frames per step and GPU.")
+    @click.option("--augment/--no-augment", default=True, help="The recipe's own augmentations.")
     @click.option("--turbulence", type=_PATH, help="A JSON recipe for on-the-fly turbulence.")
     def train(
         model: str,

@@ -51,6 +51,7 @@ class Job:
     imgsz: int | None
     batch: int  # per GPU
     gpus: int
+    augment: bool
     turbulence_spec: dict[str, Any] | None
 
     @property

@@ -30,10 +30,10 @@ class SetDataset:
         if job.turbulence_spec is not None:
             load.append({"type": "Turbulence", "recipe": job.turbulence_spec, "seed": job.seed})
         self._load = Compose(load)
-        self._steps = {
-            final: [TRANSFORMS.build(step) for step in recipe.train_pipeline(final)]
-            for final in (False, True)
-        }
+        self._steps = {}
+        for final in (False, True):
+            steps = recipe.train_pipeline(final) if job.augment else recipe.test_pipeline()
+            self._steps[final] = [TRANSFORMS.build(step) for step in steps]
         self._pack = PackDetInputs()
 
     def __len__(self) -> int:

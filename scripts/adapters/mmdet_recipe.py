@@ -46,6 +46,9 @@ class Recipe(ABC):
     @abstractmethod
     def lr_factor(self, step: int, steps: int) -> float: ...
 
+    def adjust_random_weights(self, model: Any) -> None:  # noqa: B027
+        """Change mmdet's initialisation, for a run that starts from it."""
+
     def is_final_stage(self, progress: float) -> bool:
         return False
 

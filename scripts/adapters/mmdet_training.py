@@ -109,6 +109,8 @@ class _JobHook(Hook):
         self.base_lrs = [group["lr"] for group in self.optimizer.param_groups]
         if job.weights_file is not None:
             mmdet_model.load_pretrained_detector(self.model, job.weights_file, job.classes)
+        else:
+            self.recipe.adjust_random_weights(self.model)
         self.ema = None
         if self.recipe.ema_momentum:
             self.ema = _ExactEMA(self.model, self.recipe.ema_momentum, update_buffers=True)

@@ -47,6 +47,15 @@ class RTMDet(mmdet_recipe.Recipe):
         model.data_preprocessor.pad_size_divisor = 2 ** (stages + 1)
         return model
 
+    def adjust_random_weights(self, model: Any) -> None:
+        """Start with boxes two strides wide, as the larger models do.
+
+        The tiny one starts at no size, and its losses pass over objects that nothing overlaps.
+        """
+        if not model.bbox_head.exp_on_reg:
+            for layer in model.bbox_head.rtm_reg:
+                layer.bias.data.fill_(1.0)
+
     def train_pipeline(self, final_stage: bool) -> list[Step]:
         size = self.size
         tiny = self.variant == "tiny"

@@ -81,5 +81,6 @@ def _identity(job: Job) -> dict[str, Any]:
         "imgsz": job.imgsz,
         "batch": job.batch,
         "gpus": max(job.gpus, 1),
+        "augment": job.augment,
         "turbulence": job.turbulence().recipe() if job.turbulence_spec is not None else None,
     }

@@ -1,8 +1,10 @@
 """ultralytics' trainer, held to a job's steps, validation set and checkpoint files."""
 
+import subprocess
 import sys
 from typing import Any
 
+import albumentations
 import checkpoints
 import torch
 import yolo_model
@@ -23,13 +25,16 @@ def train_job(job: Job) -> int:
         threads = torch.get_num_threads()
         trainer = trainer_class(job)(overrides=settings(job))
         torch.set_num_threads(threads)  # ultralytics overrides OMP_NUM_THREADS
-        trainer.train()
+        try:
+            trainer.train()
+        except subprocess.CalledProcessError as error:
+            raise TurbgenError("A GPU's process failed. Its own message stands above.") from error
     return checkpoints.steps_taken(job)
 
 
 def trainer_class(job: Job) -> type["JobTrainer"]:
     """On several GPUs, ultralytics hands its processes the class, so the job travels in it."""
-    dataset_class = CropDataset if job.model == "resnet18" else SetDataset
+    dataset_class = CropDataset if job.model == "resnet18" and job.augment else SetDataset
     attributes = {"job": job, "turbulence": job.turbulence(), "dataset_class": dataset_class}
     return type("JobTrainer", (JobTrainer,), attributes)
 
@@ -45,7 +50,10 @@ def settings(job: Job) -> dict[str, Any]:
         ratio = schedule.batch / job.batch
         optimiser = {"optimizer": "AdamW", "lr0": 0.002 * ratio, "warmup_bias_lr": 0.0}
         optimiser |= {"momentum": 0.9, "weight_decay": 0.02}
-    if job.model == "resnet18":
+    if not job.augment:
+        rates = ("mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v")
+        augmentation = {**dict.fromkeys(rates, 0.0), "augmentations": [albumentations.NoOp()]}
+    elif job.model == "resnet18":
         augmentation = {"mosaic": 0.0, "scale": 0.3, "translate": 0.05, "hsv_v": 0.3}
     else:
         augmentation = {"mixup": 0.15, "close_mosaic": round(schedule.rounds * 10 / 500)}
@@ -94,6 +102,11 @@ class JobTrainer(TurbulentTrainer):
             yolo_model.load_imagenet_backbone(self.model, job.weights_file)
         elif job.weights == "coco":
             yolo_model.load_pretrained_detector(self.model, job.weights_file)
+        else:
+            # At ultralytics' 0.03, the initial statistics would outweigh a short run's real ones.
+            for module in self.model.modules():
+                if isinstance(module, torch.nn.BatchNorm2d):
+                    module.momentum = 0.1
         if job.freezes_backbone:
             self.args.freeze = len(yolo_model.backbone(self.model))
             yolo_model.backbone(self.model).requires_grad_(False)

@@ -1,6 +1,7 @@
 """Runs the adapters' real command lines in this process, which saves importing torch each time."""
 
 import json
+import os
 import runpy
 import sys
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from turbgen.sets.render import render_sets
 from turbgen.sources.source import Source
 
 ADAPTERS = Path(__file__).parents[2] / "scripts" / "adapters"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 sys.path.insert(0, str(ADAPTERS))
 runpy.run_path(str(ADAPTERS / "yolov8.py"))["isolate_ultralytics"]()
 
@@ -43,8 +45,8 @@ def train_arguments(adapter, sets, out, **options):
     return ["train", *(f"--{key}={value}" for key, value in options.items() if value is not None)]
 
 
-def train(adapter, sets, out, **options):
-    assert run(adapter, *train_arguments(adapter, sets, out, **options)) == 0
+def train(adapter, sets, out, *flags, **options):
+    assert run(adapter, *train_arguments(adapter, sets, out, **options), *flags) == 0
     return torch.load(out / "checkpoint.pt", weights_only=True)["state_dict"]
 
 
@@ -54,36 +56,45 @@ def predict(adapter, checkpoint, folder, out, *options):
     return json.loads(out.read_bytes())
 
 
-def painted_sets(root, *, classes=("person", "car"), zoom=1, videos=3):
+def painted_sets(root, *, classes=("person", "car"), zoom=1):
     """Sets of noisy frames with one person and one car each, ``zoom`` times the usual size."""
-    for seed, (split, count) in enumerate([("train", videos), ("val", 1)]):
+
+    def frames(seed, count):
         rng = np.random.default_rng(seed)
+        for _ in range(count):
+            image = rng.integers(60, 120, (HEIGHT, WIDTH, 1), np.uint8).repeat(3, axis=2)
+            corners = rng.permutation([10, 135]) + rng.integers(0, 40, 2), rng.integers(10, 90, 2)
+            boxes = []
+            for name, x, y, w, h in zip(COLOURS, *corners, (44, 76), (84, 52), strict=True):
+                image[y : y + h, x : x + w] = COLOURS[name]
+                boxes.append((name, [int(zoom * side) for side in (x, y, w, h)]))
+            yield image.repeat(zoom, axis=0).repeat(zoom, axis=1), boxes
+
+    return sets_of(root, frames(0, 6), frames(1, 2), classes=classes, video_frames=2)
+
+
+def sets_of(root, training, testing, *, classes=("person", "car"), video_frames=1):
+    """Render clean sets from (image, boxes) pairs. One training video goes to validation."""
+    ids = {"car": 3, "person": 1}
+    for split, frames in (("train", training), ("val", testing)):
         folder = root / "source" / f"images_thermal_{split}"
         (folder / "data").mkdir(parents=True)
         images, annotations = [], []
-        for index in range(2 * count):
-            image = rng.integers(60, 120, (HEIGHT, WIDTH, 1), np.uint8).repeat(3, axis=2)
-            corners = rng.permutation([10, 135]) + rng.integers(0, 40, 2), rng.integers(10, 90, 2)
-            for name, x, y, w, h in zip(COLOURS, *corners, (44, 76), (84, 52), strict=True):
-                image[y : y + h, x : x + w] = COLOURS[name]
-                box = [int(zoom * side) for side in (x, y, w, h)]
-                ids = {"id": len(annotations) + 1, "image_id": 10 + index}
-                annotations.append({**ids, "category_id": 3 if name == "car" else 1, "bbox": box})
-            name = f"data/video-{split}{index // 2}-frame-{index:06}-x.png"
-            image = image.repeat(zoom, axis=0).repeat(zoom, axis=1)
-            cv2.imwrite(str(folder / name), image)
-            size = {"height": zoom * HEIGHT, "width": zoom * WIDTH}
-            images.append({"id": 10 + index, "file_name": name, **size})
-        categories = [{"id": 3, "name": "car"}, {"id": 1, "name": "person"}]
+        for index, (image, boxes) in enumerate(frames):
+            file = f"data/video-{split}{index // video_frames}-frame-{index:06}-x.png"
+            cv2.imwrite(str(folder / file), image)
+            height, width = image.shape[:2]
+            images.append({"id": 10 + index, "file_name": file, "height": height, "width": width})
+            for name, box in boxes:
+                owner = {"id": len(annotations) + 1, "image_id": 10 + index}
+                annotations.append({**owner, "category_id": ids[name], "bbox": box})
+        categories = [{"id": id_, "name": name} for name, id_ in ids.items()]
         coco = {"images": images, "annotations": annotations, "categories": categories}
         (folder / "coco.json").write_text(json.dumps(coco))
-    return render_clean(Source(root / "source", classes=classes), root)
-
-
-def render_clean(source, out):
-    plans = plan_train(source, out, [], Settings()) + plan_test(source, out, [None], Settings())
+    source, settings = Source(root / "source", classes=classes), Settings()
+    plans = plan_train(source, root, [], settings) + plan_test(source, root, [None], settings)
     render_sets(plans, jobs=1)
-    return out
+    return root
 
 
 def coco_checkpoint(adapter, variant, path):

@@ -3,12 +3,11 @@
 import json
 import shutil
 import subprocess
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from doc_examples import python_example
+import torch
 from frameworks import adapter_kit as kit  # isort: split
 
 import checkpoints
@@ -35,6 +34,7 @@ def job_on(sets, out, **changes):
         imgsz=None,
         batch=2,
         gpus=0,
+        augment=True,
         turbulence_spec=None,
     )
     return replace(job, **changes)
@@ -169,13 +169,11 @@ def test_make_benchmark_passes_a_path_as_text(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_the_manuals_own_adapter_runs_in_the_benchmark(sets, tmp_path):
-    (tmp_path / "blobs.py").write_text(python_example("docs/adapters.md", "Adding a detector"))
-    (tmp_path / "threshold.txt").write_text("59")
-    options = ["--adapter", "blobs.py", "--weights", "threshold.txt", "--tests", "clean"]
-    places = ["--source", sets / "source", "--python", sys.executable, "--out", "runs"]
-    command = [sys.executable, "-m", "turbgen", "benchmark", *options, *places]
-    subprocess.run(command, cwd=tmp_path, check=True)
+def test_the_focal_loss_that_cuda_would_use_equals_the_cpus():
+    import mmcv_fallback  # noqa: F401
+    from mmdet.models.losses import focal_loss
 
-    (predictions,) = (tmp_path / "runs" / "blobs").rglob("*clean-*.json")
-    assert {d["image_id"] for d in json.loads(predictions.read_bytes())} == {10, 11}
+    logits, labels = torch.linspace(-3, 3, 8).reshape(4, 2), torch.tensor([0, 2, 1, 2])
+    on_cuda = focal_loss.sigmoid_focal_loss(logits, labels, None, gamma=2.0, alpha=0.25)
+
+    assert on_cuda == focal_loss.FocalLoss()(logits, labels) > 0

@@ -4,33 +4,62 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 from frameworks import adapter_kit as kit
 
 from turbgen.evaluation.profile import read_profile
 from turbgen.evaluation.scoring import match_file, score
-from turbgen.sources.demo import write_demo_source
-from turbgen.sources.source import Source
+from turbgen.sets.manifest import read_manifest
+from turbgen.sources.demo_street import Street
 
 pytestmark = pytest.mark.slow
 PAPER = [(name, detector.model) for name, detector in read_profile("paper").detectors.items()]
 
 
-def ap50_on_its_training_set(adapter, sets, folder, **options):
-    kit.train(adapter, sets, folder / "run", **options)
+def ap50_on_its_training_set(adapter, sets, folder, *flags, **options):
+    kit.train(adapter, sets, folder / "run", *flags, **options)
     kit.predict(adapter, folder / "run" / "checkpoint.pt", sets / "train-clean", folder / "p.json")
     ap50 = score(match_file(sets / "train-clean", folder / "p.json"))["AP50"]
     print(f"{adapter}: AP50 {ap50:.3f}")
     return ap50
 
 
-@pytest.mark.parametrize(("adapter", "steps"), [("yolov8", 500), ("rtmdet", 300)])
-def test_a_small_detector_overfits_a_few_demo_scenes(adapter, steps, tmp_path):
-    source = write_demo_source(tmp_path / "demo", train_videos=3, test_videos=1, frames_per_video=2)
-    sets = kit.render_clean(Source(source), tmp_path)
+def window_of(scene, left):
+    """A 256-pixel window at the horizon, and the boxes in it as (class, [x, y, w, h]).
 
-    assert ap50_on_its_training_set(adapter, sets, tmp_path, steps=steps, imgsz=320) > 0.5
+    Boxes under 8 pixels a side go unlabelled. They fall between the detectors' finest anchors, and
+    without augmentation to move them they would never be assigned to one.
+    """
+    corner, boxes = np.array([left, 128]), []
+    for name, (x, y, w, h) in scene.boxes:
+        start, end = np.clip(np.array([[x, y], [x + w, y + h]], float) - corner, 0, 256)
+        if np.prod(end - start) > w * h / 2 and min(end - start) >= 8:
+            boxes.append((name, [*start, *(end - start)]))
+    return scene.image[128:384, left : left + 256], boxes
+
+
+@pytest.fixture(scope="module")
+def demo_sets(tmp_path_factory):
+    """Four training scenes with several people, cut down. Shrinking them would lose the people."""
+    scenes = [Street(f"street {number}").frame(0) for number in range(12)]
+
+    def people(window):
+        return sum(name == "person" for name, _ in window[1])
+
+    windows = [max((window_of(s, left) for left in range(0, 385, 64)), key=people) for s in scenes]
+    windows.sort(key=people, reverse=True)
+    sets = kit.sets_of(tmp_path_factory.mktemp("demo"), windows[:5], windows[5:6])
+    assert min(read_manifest(sets / "train-clean").box_counts.values()) >= 8
+    return sets
+
+
+@pytest.mark.parametrize(("adapter", "steps"), [("yolov8", 100), ("rtmdet", 80)])
+def test_a_small_detector_overfits_a_few_demo_scenes(adapter, steps, demo_sets, tmp_path):
+    options = {"steps": steps, "imgsz": 256, "batch": 4}
+
+    assert ap50_on_its_training_set(adapter, demo_sets, tmp_path, "--no-augment", **options) > 0.5
 
 
 def test_a_small_dino_overfits_painted_boxes(sets, tmp_path):
