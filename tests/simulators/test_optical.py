@@ -89,7 +89,12 @@ def test_the_shipped_model_matches_exact_psfs(d_over_r0, bound):
 
 @pytest.mark.parametrize(
     "simulator",
-    [Zernike(TABLE_3), P2S(), P2S(CAMERAS["flir-tau2"]), P2S(grid_px=5)],
+    [
+        Zernike(TABLE_3),
+        P2S(),
+        P2S(CAMERAS["flir-tau2"]),
+        pytest.param(P2S(grid_px=5), marks=pytest.mark.slow),
+    ],
     ids=["zernike", "p2s", "undersampled", "another grid"],
 )
 def test_the_mean_of_many_frames_has_fried_s_otf(simulator):

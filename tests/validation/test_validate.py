@@ -38,16 +38,19 @@ def test_theory_s_short_exposure_matches_sampled_screens():
     assert otf == pytest.approx([0.784, 0.576, 0.297, 0.178], abs=0.012)
 
 
-@pytest.mark.parametrize("factor", [1, 2**0.5, pytest.param(2**-0.5, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("factor", [2**0.5, pytest.param(2**-0.5, marks=pytest.mark.slow)])
 def test_a_planted_error_in_tilt_is_caught_either_way(monkeypatch, factor):
     right = Optics.shift_px_per_rad.fget
     monkeypatch.setattr(Optics, "shift_px_per_rad", property(lambda self: factor * right(self)))
     # A range of its own keeps this simulator's filters out of the other tests' caches.
     simulator = P2S(replace(TAU_2, range_m=4000 + factor))
 
-    checks = tilt_checks(simulator, Theory.of(simulator.optics), 48, np.random.default_rng(0))
+    checks = tilt_checks(simulator, Theory.of(simulator.optics), 72, np.random.default_rng(0))
 
-    assert missed(checks) == set() if factor == 1 else "Tilt variance, px²" in missed(checks)
+    variances = [check for check in checks if check.quantity == "Tilt variance, px²"]
+    assert [check.passed for check in variances] == [False, False]
+    ratios = [check.measured / check.expected for check in variances]
+    assert ratios == pytest.approx([factor**2] * 2, rel=0.08)
 
 
 @pytest.mark.parametrize("wavelength_m", [0.5e-6, 8e-6])

@@ -34,7 +34,9 @@ def tilt_checks(
     for plane, offset in zip(points, offsets, strict=True):
         plane[cell // 2 :: cell, first + offset :: cell] = 1
     start = np.array([[cell // 2, first + offset] for offset in offsets])[:, None, None]
-    sigma_px = max(1.5, 1.5 * simulator.severity().blur_px)
+    # The wider the window, the nearer to a true centroid: as wide as the cell's edges allow.
+    severity = simulator.severity()
+    sigma_px = max(1.5 * severity.blur_px, (first - 3 * severity.tilt_px) / 2.5)
 
     def measure() -> NDArray:
         tilt_rad, modes_rad = simulator.draw_fields((size, size), rng)
