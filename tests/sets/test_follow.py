@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
+from scipy import ndimage
 from tiny_sources import edit_json, read_json, succeed, write_coco, write_image
 
+from turbgen import P2S
 from turbgen.sets.follow import follow_boxes, follow_labels, follow_mask, follow_points
 from turbgen.sources.dataset import Label
 from turbgen.sources.images import read_image
@@ -119,3 +121,22 @@ def test_labels_in_a_set_stay_on_their_object(tmp_path):
         assert (crowd["iscrowd"], crowd["area"]) == (1, mask.sum())
         travelled.append(np.hypot(*(centre - (64, 46))))
     assert np.mean(travelled) > 3
+
+
+def test_points_and_masks_follow_rough_optical_tilt():
+    simulator, rng = P2S().with_strength(4), np.random.default_rng(0)
+    image = np.zeros((192, 192, 2))
+    image[16::32, 16::32, 0] = image[70:110, 80:100, 1] = 1
+    frame = simulator(image, rng)
+    starts = np.argwhere(image[..., 0])
+
+    moved = follow_points(starts[:, ::-1] + 0.5, frame.shift_px, frame.by_source)
+    mask = follow_mask(image[..., 1] > 0, frame.shift_px, frame.by_source)
+
+    spots = [frame.image[y - 12 : y + 13, x - 12 : x + 13, 0] ** 2 for y, x in starts]
+    seen = starts - 12 + [ndimage.center_of_mass(spot) for spot in spots]
+    kept_error, error = (np.std(seen - each) for each in (starts, moved[:, ::-1] - 0.5))
+    assert error < 0.35 * kept_error
+    assert ndimage.label(mask)[1] == ndimage.label(~mask)[1] == 1
+    bright = frame.image[..., 1] > 0.5
+    assert np.sum(mask != bright) < 0.7 * np.sum((image[..., 1] > 0) != bright)

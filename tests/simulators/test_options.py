@@ -8,6 +8,7 @@ from turbgen import P2S, Geometric, Zernike
 from turbgen.cli import COMMANDS, main
 from turbgen.simulators import simulator_from_recipe
 from turbgen.simulators.choice import SimulatorChoice
+from turbgen.simulators.p2s_model import shipped_model
 
 RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
 
@@ -47,14 +48,35 @@ def test_describe_gives_table_3_s_tilt_at_nyquist_and_on_the_camera_s_own_pixels
 def test_options_replace_the_preset_s_parameters():
     optics = chosen("--preset long-range-mwir --range-m 500 --r0-m 0.05").optics
     assert (optics.range_m, optics.strength, optics.wavelength_m) == (500, 4, 4e-6)
-    assert chosen("--cn2 1e-13,0,2e-13").optics.path_profile == (0.5, 0, 1)
+    assert chosen("--sim zernike --cn2 1e-13,0,2e-13").optics.path_profile == (0.5, 0, 1)
     assert chosen("--sim p2s --aperture-m 1 --d-over-r0 3").strength == 3
     assert chosen("--sigma-d-px 5 --gamma 30") == Geometric(gamma=30, sigma_d_px=5)
 
 
 def test_a_profile_keeps_its_shape_at_another_strength():
-    optics = chosen("--cn2 1e-13,0,2e-13 --d-over-r0 3").optics
+    optics = chosen("--sim zernike --cn2 1e-13,0,2e-13 --d-over-r0 3").optics
     assert (optics.path_profile, optics.strength) == ((0.5, 0, 1), 3)
+
+
+def test_describe_shows_what_each_simulator_would_take_from_its_own_table():
+    both = describe("--aperture-m 0.05").stdout
+    for name in ("zernike", "p2s"):
+        assert describe(f"--aperture-m 0.05 --sim {name}").stdout in both
+
+
+def test_a_recipe_s_camera_serves_both_optical_simulators():
+    recipe = chosen("--preset long-range-mwir").recipe()
+    choice = SimulatorChoice({"recipe": recipe})
+    choice.check_used(["p2s"])
+    assert choice.simulators("p2s")[0].recipe()["optics"] == recipe["optics"]
+
+
+def test_a_given_model_replaces_the_recipe_s():
+    recipe = P2S().recipe() | {"model_sha256": "another"}
+    (simulator,) = SimulatorChoice({"recipe": recipe, "p2s_model": shipped_model()}).simulators(
+        "p2s"
+    )
+    assert simulator.recipe() == P2S().recipe()
 
 
 def test_training_defaults_to_the_study_s_ladder():
@@ -74,6 +96,8 @@ def test_training_defaults_to_the_study_s_ladder():
         ("--strength-range 3,1", "backwards"),
         ("--strength-range 3", "two numbers"),
         ("--sim p2s --d-over-r0 9", "fitted up to"),
+        ("--d-over-r0 -1", "D/r0 must be"),
+        ("--json --sim p2s --d-over-r0 1,2", "one strength"),
     ],
 )
 def test_bad_options_give_one_message(options, message):

@@ -38,11 +38,14 @@ class Distorted:
         if self.followed is None:
             return np.asarray(xy_px)
         flat = np.asarray(xy_px, np.float64).reshape(-1, 2)
-        return follow_points(flat, self.followed.shift_px).reshape(np.shape(xy_px))
+        moved = follow_points(flat, self.followed.shift_px, self.followed.by_source)
+        return moved.reshape(np.shape(xy_px))
 
     def mask(self, mask: NDArray[Any]) -> NDArray[Any]:
         """A mask or label map, (H, W, ...), for the transformed image."""
-        return mask if self.followed is None else follow_mask(mask, self.followed.shift_px)
+        if self.followed is None:
+            return mask
+        return follow_mask(mask, self.followed.shift_px, self.followed.by_source)
 
 
 @dataclass(frozen=True)

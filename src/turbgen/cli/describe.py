@@ -5,6 +5,7 @@ import json
 import click
 
 from turbgen.cli.simulator_options import simulator_options
+from turbgen.errors import TurbgenError
 from turbgen.simulators.choice import SimulatorChoice
 from turbgen.simulators.description import description
 from turbgen.simulators.recipes import SIMULATORS
@@ -14,20 +15,31 @@ from turbgen.simulators.recipes import SIMULATORS
 @click.option(
     "--sim",
     type=click.Choice(list(SIMULATORS)),
-    help="[default: zernike with Table 3, or geometric if its options are given]",
+    help="[default: as the options imply, or else zernike and p2s, each from its own table]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the recipe, for use with --recipe.")
 @simulator_options
 def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     """Print r0, D/r0, the isoplanatic angle, and tilt and blur in pixels. Nothing is rendered."""
     name = sim or choice.sim or ("geometric" if choice.only_geometric else None)
-    if name is None:
-        name, choice = "zernike", choice.with_default_preset("table3")
-    choice.check_used([name])
-    for number, simulator in enumerate(choice.simulators(name)):
-        if as_json:
-            click.echo(json.dumps(simulator.recipe(), indent=2))
-            continue
+    if name is None and choice.fixes_optics:
+        name = "zernike"
+    names = [name] if name else ["zernike", "p2s"]
+    choice.check_used(names)
+    simulators = []
+    for name in names:
+        try:
+            simulators += choice.simulators(name)
+        except TurbgenError as error:
+            if not simulators:
+                raise
+            click.echo(f"Note: --sim {name} would stop. {error}", err=True)
+    if as_json:
+        if len(simulators) > 1:
+            raise TurbgenError("A recipe is one simulator at one strength. Choose it with --sim.")
+        click.echo(json.dumps(simulators[0].recipe(), indent=2))
+        return
+    for number, simulator in enumerate(simulators):
         if number:
             click.echo()
         for label, value in description(simulator).items():

@@ -1,13 +1,13 @@
 """Blur by scattering: every source pixel spreads its light by its own PSF."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.optics.compiled import compiled
 from turbgen.optics.psf import Window
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _scatter(planes: NDArray, kernels: NDArray, offsets: NDArray, grid: int, out: NDArray) -> None:
     # One tap at a time along whole rows, which vectorises whatever the grid's spacing.
     count, height, width = planes.shape

@@ -4,17 +4,17 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from turbgen.optics.compiled import compiled
 
 _BLUR_REACH_SIGMAS = 4.0
 _NOISE_TAPS = 8
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _mix_rows(source: NDArray, starts: NDArray, step: int, weights: NDArray, out: NDArray) -> None:
-    # No fast-math here or in any other kernel: the order of operations fixes every bit.
     # Four taps a pass, to save loads and stores. Those past the last weigh nothing.
     width, taps = out.shape[1], weights.shape[1]
     four = np.empty(4, out.dtype)

@@ -6,12 +6,13 @@ to pixel, a point target would then flicker, or vanish.
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.optics.compiled import compiled
 
-@numba.njit(cache=True, nogil=True)
+
+@compiled
 def _carry(
     planes: NDArray, shift_px: NDArray, rows: NDArray, columns: NDArray, out: NDArray
 ) -> None:

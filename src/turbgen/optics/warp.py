@@ -1,17 +1,18 @@
 """Bilinear warping."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.optics.compiled import compiled
 
-@numba.njit(cache=True, nogil=True)
+
+@compiled
 def _mirror(index: int, size: int) -> int:
     index %= 2 * size
     return index if index < size else 2 * size - 1 - index
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
     # Three loops a row, so that the first and last vectorise around the gather.
     height, width = plane.shape

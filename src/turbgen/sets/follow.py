@@ -1,7 +1,8 @@
 """Moves boxes, points and masks with the content of a frame.
 
-``shift_px`` is shaped (2, H, W): down, then right, indexed by output pixel. Coordinates are COCO's:
-x then y, with pixel ``i`` covering ``i`` to ``i + 1``.
+``shift_px`` is shaped (2, H, W): down, then right. It is indexed by output pixel or, if
+``by_source``, by source pixel. Coordinates are COCO's: x then y, with pixel ``i`` covering
+``i`` to ``i + 1``.
 """
 
 import math
@@ -15,6 +16,7 @@ from turbgen.errors import TurbgenError
 from turbgen.sources.dataset import Label
 
 _DECIMALS = 2
+_MASK_SMOOTHING_PX = 2.0
 
 
 def follow_boxes(boxes_xyxy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
@@ -31,8 +33,13 @@ def follow_boxes(boxes_xyxy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
     return moved
 
 
-def follow_points(points_xy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
-    """Where the content at (N, 2) points ends up: the q with q = p + shift(q), inside the frame."""
+def follow_points(
+    points_xy: np.ndarray, shift_px: np.ndarray, by_source: bool = False
+) -> np.ndarray:
+    """Where the content at (N, 2) points p ends up, inside the frame.
+
+    That is p + shift(p) if ``by_source``, or else the q with q = p + shift(q).
+    """
     points = np.array(points_xy, dtype=np.float64).reshape(-1, 2)
     height, width = shift_px.shape[1:]
 
@@ -41,25 +48,41 @@ def follow_points(points_xy: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
         return shift_px[::-1, rows, columns].T
 
     moved = points
-    for _ in range(3):
+    for _ in range(1 if by_source else 3):
         moved = points + shift_at(moved)
     return moved.clip(0, (width, height))
 
 
-def follow_mask(mask: np.ndarray, shift_px: np.ndarray) -> np.ndarray:
+def follow_mask(mask: np.ndarray, shift_px: np.ndarray, by_source: bool = False) -> np.ndarray:
     """Warp an (H, W) or (H, W, C) mask as the frame was warped, taking the nearest pixel."""
+    if by_source:
+        shift_px = _arrivals(shift_px)
     height, width = shift_px.shape[1:]
     rows = np.rint(np.arange(height)[:, None] - shift_px[0]).clip(0, height - 1)
     columns = np.rint(np.arange(width) - shift_px[1]).clip(0, width - 1)
     return mask[rows.astype(np.intp), columns.astype(np.intp)]
 
 
-def follow_labels(labels: list[Label], shift_px: np.ndarray) -> list[Label]:
+def follow_labels(
+    labels: list[Label], shift_px: np.ndarray, by_source: bool = False
+) -> list[Label]:
     """Labels after the shift. They are rounded, so that every machine writes the same digits."""
-    return [_follow_label(label, shift_px) for label in labels]
+    return [_follow_label(label, shift_px, by_source) for label in labels]
 
 
-def _follow_label(label: Label, shift_px: np.ndarray) -> Label:
+def _arrivals(shift_px: np.ndarray) -> np.ndarray:
+    """The mean shift of the light that lands around each pixel. Pixel by pixel, it tears masks."""
+    # Imported here because they load Numba, which `verify` and `pack` have no use for.
+    from turbgen.optics.separable import gaussian_blur
+    from turbgen.optics.tilt import tilt
+
+    shift_px = np.ascontiguousarray(shift_px, np.float32)
+    landed = tilt(np.concatenate([shift_px, np.ones_like(shift_px[:1])]), shift_px)
+    *sums, light = (gaussian_blur(plane, _MASK_SMOOTHING_PX, np.float32) for plane in landed)
+    return np.stack(sums) / np.maximum(light, 1e-12)
+
+
+def _follow_label(label: Label, shift_px: np.ndarray, by_source: bool) -> Label:
     x, y, w, h = label.bbox
     corners = follow_boxes(np.array([x, y, x + w, y + h]), shift_px)[0].tolist()
     x0, y0, x1, y1 = (round(value, _DECIMALS) for value in corners)
@@ -68,21 +91,27 @@ def _follow_label(label: Label, shift_px: np.ndarray) -> Label:
     area = round(label.area * bbox[2] * bbox[3] / (w * h), 2 * _DECIMALS)
     moved = msgspec.structs.replace(label, bbox=bbox, area=area)
     if isinstance(label.segmentation, dict):
-        moved.segmentation, moved.area = _follow_run_lengths(label.segmentation, shift_px)
+        moved.segmentation, moved.area = _follow_run_lengths(
+            label.segmentation, shift_px, by_source
+        )
     elif label.segmentation:
         moved.segmentation = [
-            follow_points(np.array(polygon), shift_px).round(_DECIMALS).ravel().tolist()
+            follow_points(np.array(polygon), shift_px, by_source).round(_DECIMALS).ravel().tolist()
             for polygon in label.segmentation
         ]
     if label.keypoints:
         triples = np.array(label.keypoints).reshape(-1, 3)
         labelled = triples[:, 2] > 0
-        triples[labelled, :2] = follow_points(triples[labelled, :2], shift_px).round(_DECIMALS)
+        triples[labelled, :2] = follow_points(triples[labelled, :2], shift_px, by_source).round(
+            _DECIMALS
+        )
         moved.keypoints = triples.ravel().tolist()
     return moved
 
 
-def _follow_run_lengths(rle: dict[str, Any], shift_px: np.ndarray) -> tuple[dict[str, Any], float]:
+def _follow_run_lengths(
+    rle: dict[str, Any], shift_px: np.ndarray, by_source: bool
+) -> tuple[dict[str, Any], float]:
     from pycocotools import mask as coco_mask
 
     height, width = rle["size"]
@@ -94,7 +123,7 @@ def _follow_run_lengths(rle: dict[str, Any], shift_px: np.ndarray) -> tuple[dict
             mask = coco_mask.decode(rle)
         except ValueError as error:
             raise TurbgenError("one of its labels has a damaged run-length mask") from error
-    mask = follow_mask(mask, shift_px)
+    mask = follow_mask(mask, shift_px, by_source)
     counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
     return {"counts": counts, "size": [height, width]}, float(np.count_nonzero(mask))
 

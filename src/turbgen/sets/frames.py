@@ -116,7 +116,7 @@ class _Writer:
             image, strength = result.image, float(f"{result.strength:.6g}")
             if self.recipe.boxes == "follow":
                 labels = decode_labels(frame.labels)
-                moved = encode_labels(follow_labels(labels, result.shift_px) if labels else [])
+                moved = encode_labels(follow_labels(labels, result.shift_px, result.by_source))
         if self.recipe.depth == 16 and image.dtype == np.uint16:
             window = None
         if window is not None:

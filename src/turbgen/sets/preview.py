@@ -11,6 +11,7 @@ from turbgen.errors import TurbgenError
 from turbgen.sets.files import write_atomically
 from turbgen.simulators import Simulator, StrengthRange
 from turbgen.simulators.choice import SimulatorChoice
+from turbgen.simulators.geometric import STUDY_GAMMAS
 from turbgen.sources.images import grey_window, to_greys
 
 _TITLES = {"geometric": "Geometric, gamma", "zernike": "Zernike, D/r0", "p2s": "P2S, D/r0"}
@@ -30,7 +31,9 @@ def preview_simulators(
     if ladder and "geometric" not in names:
         raise TurbgenError("--ladder is the geometric simulator's. Use --d-over-r0 1,2,4 instead.")
     choice.check_used(names)
-    return [each for name in dict.fromkeys(names) for each in choice.simulators(name, ladder)]
+    if ladder:
+        choice = SimulatorChoice({"gamma": STUDY_GAMMAS} | choice.given)
+    return [each for name in dict.fromkeys(names) for each in choice.simulators(name)]
 
 
 def _affected(choice: SimulatorChoice) -> list[str]:

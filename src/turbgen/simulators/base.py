@@ -23,15 +23,18 @@ class Frame:
     image
         Shape and dtype of the input.
     shift_px
-        (2, H, W): how far content moved, down then right. The geometric simulator indexes it by
-        where content arrived, and the optical ones by where it left.
+        (2, H, W): how far content moved, down then right.
     strength
         The γ or D/r0 that this frame got.
+    by_source
+        Whether ``shift_px`` is indexed by the pixel that content left, as in the optical
+        simulators, or by the one where it arrived, as in the geometric one.
     """
 
     image: NDArray
     shift_px: NDArray[np.float32]
     strength: float
+    by_source: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from typing import Any
 
 from turbgen.errors import TurbgenError
 from turbgen.optics.cameras import CAMERAS, TABLE_2, TABLE_3
+from turbgen.optics.checks import checked
 from turbgen.simulators.base import Simulator
 from turbgen.simulators.geometric import STUDY_GAMMAS
 from turbgen.simulators.recipes import simulator_from_recipe
 
 PRESETS = ("study", "literal", *CAMERAS)
 
+_OPTICAL_NAMES = {"zernike", "p2s"}
 _GEOMETRIC = ("sigma_d_px", "sigma_b_px")
 _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pitch_m")
 _STRENGTHS = ("gamma", "cn2", "r0_m", "d_over_r0", "strength_range")
@@ -58,6 +60,12 @@ class SimulatorChoice:
         return bool(self.given.keys() & {"gamma", *_GEOMETRIC})
 
     @property
+    def fixes_optics(self) -> bool:
+        """Whether nothing is left to the study's tables, which differ in range and strength."""
+        has_strength = bool(self.given.keys() & set(_STRENGTHS))
+        return self.given.get("preset") in CAMERAS or (has_strength and "range_m" in self.given)
+
+    @property
     def label(self) -> str:
         """The preset's name while the camera is still that preset's, else ``custom``."""
         changed = self.given.keys() & {*_CAMERA, "recipe", "cn2"}
@@ -81,11 +89,13 @@ class SimulatorChoice:
             strengths = STUDY_GAMMAS
         for key in given.keys() & {*_GEOMETRIC, "grid_px", "strength_range"}:
             recipe[key] = given[key]
+        if "p2s_model" in given:
+            recipe.pop("model_sha256", None)
         if isinstance(recipe.get("optics"), dict):
             changes = {key: given[key] for key in (*_CAMERA, "cn2", "r0_m") if key in given}
             if strengths:
                 # Stands in for the preset's strength, which the simulator might refuse.
-                recipe["strength_range"] = [0, max(strengths)]
+                recipe["strength_range"] = [0, max(checked("D/r0", q, 0, 1e3) for q in strengths)]
             recipe["optics"] = _changed_optics(recipe["optics"], changes)
         simulator = simulator_from_recipe(recipe, given.get("p2s_model"))
         return [simulator.with_strength(each) for each in strengths] if strengths else [simulator]
@@ -94,21 +104,18 @@ class SimulatorChoice:
         """Refuse options that none of the named simulators would use."""
         names = list(names)
         used = {key for name in names for key in _USED_BY.get(name, ())}
-        if self.sim in names:
+        optical = _OPTICAL_NAMES & set(names)
+        if self.sim in names or (self.sim in _OPTICAL_NAMES and optical):
             used |= {"recipe", "preset"}
         preset = self.given.get("preset")
-        if preset == "study" or (preset in CAMERAS and {"zernike", "p2s"} & set(names)):
+        if preset == "study" or (preset in CAMERAS and optical):
             used.add("preset")
         if unused := [key for key in self.given if key not in used]:
             raise TurbgenError(
                 f"{_flags(unused)} would have no effect on the {' or '.join(names)} simulator. "
                 "Choose another with --sim, or leave that out."
             )
-        if (
-            "strength_range" in self.given
-            and "geometric" in names
-            and {"zernike", "p2s"} & {*names}
-        ):
+        if "strength_range" in self.given and "geometric" in names and optical:
             raise TurbgenError("--strength-range is γ or D/r0, not both. Choose one with --sim.")
 
     def _start(self, name: str) -> dict[str, Any]:
@@ -119,7 +126,10 @@ class SimulatorChoice:
             literal = {"literal": True, "sigma_d_px": math.sqrt(5)}
             return {"name": name, **(literal if preset == "literal" else {})}
         optics = CAMERAS.get(preset, TABLE_2 if name == "zernike" else TABLE_3)
-        return {"name": name, "optics": asdict(optics)}
+        # A camera is the same camera for both optical simulators.
+        other = self.given["recipe"] if self.sim in _OPTICAL_NAMES else {}
+        shared = {key: other[key] for key in other.keys() & {"optics", "strength_range"}}
+        return {"name": name, "optics": asdict(optics), **shared}
 
     def _at_most_one(self, keys: Iterable[str]) -> None:
         if len(clash := [key for key in keys if key in self.given]) > 1:

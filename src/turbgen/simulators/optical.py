@@ -114,7 +114,7 @@ class OpticalSimulator(ABC):
             # Dividing by the image of ones keeps a flat field flat.
             return light[:-1] / light[-1]
 
-        return Frame(render_planes(image, render), shift_px, strength)
+        return Frame(render_planes(image, render), shift_px, strength, by_source=True)
 
     def shift_px(self, tilt_rad: NDArray, strength: float) -> NDArray[np.float32]:
         scale = strength ** (5 / 6) * self.optics.shift_px_per_rad
