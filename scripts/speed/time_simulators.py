@@ -29,7 +29,10 @@ def direct_p2s(image: np.ndarray) -> Callable[[int], torch.Tensor]:
     """A network at every pixel and 100 dense convolutions. Drawing fields and warping are free."""
     layers = nn.Linear(33, 100), nn.ReLU(), nn.Linear(100, 100), nn.ReLU(), nn.Linear(100, 100)
     network, basis = nn.Sequential(*layers), nn.Conv2d(1, 100, 33, bias=False)
-    coefficients, pixels = torch.randn(*image.shape, 33), torch.tensor(np.pad(image, 16, 'symmetric')).float()[None, None]
+    coefficients, pixels = (
+        torch.randn(*image.shape, 33),
+        torch.tensor(np.pad(image, 16, "symmetric")).float()[None, None],
+    )
 
     # Padded here: with the convolution's own padding, torch takes a far slower route.
     @torch.inference_mode()
@@ -71,7 +74,10 @@ def rows(files: list[Path], _: Path) -> Iterator[Row]:
 
     large = cv2.resize(frame(0), None, fx=10**0.5, fy=10**0.5)
     for each in (Geometric(), *optical):
-        (small_s,) = cpu_seconds(timed(each), rounds=15)
-        (large_s,) = cpu_seconds(timed(each, large), rounds=7)
+        small = timed(each)
+        ten_s, large_s = cpu_seconds(
+            lambda _, small=small: [small(turn) for turn in range(10)], timed(each, large), rounds=7
+        )
+        small_s = ten_s / 10
         name = f"{type(each).__name__}, ten times the pixels"
         yield Row(name, ms(large_s), ms(small_s), large_s / small_s, "×", most=13)

@@ -31,7 +31,7 @@ def ultralytics_rows(files: list[Path], scratch: Path) -> Iterator[Row]:
     from ultralytics.nn.tasks import DetectionModel
     from ultralytics_turbulence import TurbulentDataset
 
-    source = Source(repeated_source(files, scratch / "yolo-source", 40))
+    source = Source(repeated_source(files, scratch / "yolo-source", len(files)))
     train, val = (
         each.folder for each in render_sets(plan_train(source, scratch / "sets", []), jobs=1)
     )
@@ -39,7 +39,7 @@ def ultralytics_rows(files: list[Path], scratch: Path) -> Iterator[Row]:
     settings = get_cfg()
     turbulent, plain = (
         TurbulentDataset(
-            img_path=str(export.data_yaml.parent / "images"),
+            img_path=str(export.data_yaml.parent / train.name / "images"),
             imgsz=640,
             hyp=settings,
             data={"names": {0: "person", 1: "car"}, "nc": 2, "channels": 3},

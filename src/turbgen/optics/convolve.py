@@ -6,22 +6,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def fft_size(least: int) -> int:
+    """The next size that transforms quickly."""
+    # Not SciPy's next_fast_len: the size sets the pixels, so it must not change with SciPy.
+    size = least
+    while pow(2 * 3 * 5 * 7 * 11, 32, size):
+        size += 1
+    return size
+
+
 def convolve(planes: NDArray, otfs: Sequence[NDArray]) -> NDArray:
     """(N, H, W) ``planes`` through each OTF: (OTFs, N, H, W), in the planes' dtype.
 
-    An OTF is sampled at the cosine frequencies, ``k / 2N`` cycles per pixel. A product of cosine
-    transforms is a convolution with mirrored borders, so nothing wraps around or is cut off.
+    An OTF is sampled at the cosine frequencies, ``k / 2N`` cycles per pixel. If it is larger
+    than the planes, they are mirrored out to its size. A product of cosine transforms is a
+    convolution with mirrored borders, so nothing wraps around or is cut off.
     The transforms are in double precision, whose last bits never reach a rounded pixel.
     """
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
     # Rows that are a power of two apart evict each other from the cache.
     _, height, width = planes.shape
-    work, product = np.empty((2, height, width + 8))[..., :width]
+    rows, columns = otfs[0].shape
+    work, product = (np.empty((rows, columns + 8))[:, :columns] for _ in range(2))
     out = np.empty((len(otfs), *planes.shape), planes.dtype)
     for number, plane in enumerate(planes):
-        work[:] = plane
+        work[:height, :width] = plane
+        work[height:, :width] = plane[::-1][: rows - height]
+        work[:, width:] = work[:, width - 1 :: -1][:, : columns - width]
         spectrum = fft.dctn(work, overwrite_x=True)
         for otf, result in zip(otfs, out[:, number], strict=True):
-            result[:] = fft.idctn(np.multiply(spectrum, otf, out=product), overwrite_x=True)
+            blurred = fft.idctn(np.multiply(spectrum, otf, out=product), overwrite_x=True)
+            result[:] = blurred[:height, :width]
     return out

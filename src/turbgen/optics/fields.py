@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.optics.convolve import fft_size
 from turbgen.optics.modes import (
     MODES,
     ORDER_INDEX,
@@ -129,7 +130,7 @@ def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
     span_px = max(*shape, 4 * grid, 128)
     pad_px = span_px / 10
     cells = [
-        _fft_size(max(count, math.ceil(max(size + pad_px, 4 * pad_px) / grid)))
+        fft_size(max(count, math.ceil(max(size + pad_px, 4 * pad_px) / grid)))
         for size, count in zip(shape, nodes, strict=True)
     ]
     padded = (cells[0] * grid, cells[1] * grid)
@@ -210,11 +211,3 @@ def _slow_frequencies(span_px: int, highest: float) -> tuple[NDArray, NDArray]:
         edges.append(edges[-1] + min(0.4 * edges[-1], 1 / (1.5 * span_px)))
     low, high = np.array(edges[:-1]), np.array(edges[1:])
     return np.append(0, (low + high) / 2), np.append(2 * edges[0], high - low)
-
-
-def _fft_size(least: int) -> int:
-    # Not SciPy's next_fast_len: the size sets the pixels, so it must not change with SciPy.
-    size = least
-    while pow(2 * 3 * 5 * 7 * 11, 32, size):
-        size += 1
-    return size

@@ -11,6 +11,7 @@ from turbgen.optics.compiled import compiled
 
 _BLUR_REACH_SIGMAS = 4.0
 _NOISE_TAPS = 8
+_STRIP_ROWS = 64
 
 
 @compiled
@@ -47,13 +48,16 @@ def gaussian_blur(plane: NDArray, sigma_px: float, dtype: type[np.floating]) -> 
     """Blur an (H, W) plane, computing in ``dtype``."""
     taps = gaussian_taps(sigma_px).astype(dtype)
     height, width = plane.shape
-    padded = np.pad(plane, len(taps) // 2, mode="symmetric").astype(dtype, order="C")
+    padded = np.pad(plane, len(taps) // 2, mode="symmetric")
     stride = padded.shape[1]
-    starts, weights = np.arange(height) * stride, np.tile(taps, (height, 1))
-    down = np.empty((height, stride), dtype)
-    _mix_rows(padded.ravel(), starts, stride, weights, down)
-    out = padded.ravel()[: height * width].reshape(height, width)
-    _mix_rows(down.ravel(), starts, 1, weights, out)
+    starts, weights = np.arange(_STRIP_ROWS) * stride, np.tile(taps, (_STRIP_ROWS, 1))
+    down, out = np.empty((_STRIP_ROWS, stride), dtype), np.empty((height, width), dtype)
+    # In strips, which stay in the cache between the two passes.
+    for top in range(0, height, _STRIP_ROWS):
+        strip = out[top : top + _STRIP_ROWS]
+        source = padded[top : top + len(strip) + len(taps) - 1].astype(dtype, order="C")
+        _mix_rows(source.ravel(), starts, stride, weights, down[: len(strip)])
+        _mix_rows(down.ravel(), starts, 1, weights, strip)
     return out
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
-from turbgen.optics.convolve import convolve
+from turbgen.optics.convolve import convolve, fft_size
 from turbgen.optics.fields import Geometry, field_sampler
 from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
@@ -112,7 +112,8 @@ class OpticalSimulator(ABC):
                 stack[number] = plane
             light = self.spread_light(stack, shift_px, modes_rad, strength)
             # Dividing by the image of ones keeps a flat field flat.
-            return light[:-1] / light[-1]
+            light[:-1] /= light[-1]
+            return light[:-1]
 
         return Frame(render_planes(image, render), shift_px, strength, by_source=True)
 
@@ -124,7 +125,7 @@ class OpticalSimulator(ABC):
         self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
     ) -> NDArray:
         """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
-        filters = _filters(self, planes.shape[1:], strength)
+        filters = _filters(self, (fft_size(planes.shape[1]), fft_size(planes.shape[2])), strength)
         sources, light = convolve(tilt(planes, shift_px), filters)
         deviations = self._deviations(strength ** (5 / 6) * modes_rad, strength, planes.dtype)
         light += scatter(sources, deviations, self.window, self.geometry.grid_px)

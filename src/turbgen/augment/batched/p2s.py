@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from turbgen.augment.batched.tensors import on_device
+from turbgen.optics.convolve import fft_size
 from turbgen.optics.fields import field_sampler
 from turbgen.optics.tilt import mirrored
 from turbgen.optics.transfer import mean_transfer
@@ -31,13 +32,14 @@ class BatchedP2S:
         self._shift_px_per_rad = simulator.optics.shift_px_per_rad
         self._top_amplitude = max(simulator.strength ** (5 / 6), 1e-6)
         self._network, self._window = move(ranked.network), move(ranked.window)
-        self._look_up = move(cosine_frequencies(shape, simulator.optics.diffraction_px))
+        sizes = fft_size(shape[0]), fft_size(shape[1])
+        self._look_up = move(cosine_frequencies(sizes, simulator.optics.diffraction_px))
         # The largest shift cannot be read without the host, so allow for seven sigmas.
         self._margin = math.ceil(7 * simulator.severity().tilt_px) + 2
         self._mirrored = [move(mirrored(size, self._margin)) for size in shape]
-        self._cosines = [move(fft.dct(np.eye(size), axis=0, norm="ortho")) for size in shape]
+        self._cosines = [[move(matrix) for matrix in _cosine_transforms(size)] for size in shape]
         self._tables = [move(table) for table in _tables(simulator)] + [
-            move(_tabulate(simulator, partial(simulator.sharpening, size))) for size in shape
+            move(_tabulate(simulator, partial(simulator.sharpening, size))) for size in sizes
         ]
         reach = 2 * ranked.window.radius_px
         self._padded = [fft.next_fast_len(size + reach, real=True) for size in shape]
@@ -52,11 +54,11 @@ class BatchedP2S:
 
         unresolved, psf_otf, constant, sharpen_rows, sharpen_columns = self._at(amplitude)
         otf = self._look_up(unresolved) * sharpen_rows[:, :, None] * sharpen_columns[:, None]
-        rows, columns = self._cosines
+        (rows, rows_back), (columns, columns_back) = self._cosines
         planes = torch.cat([images, torch.ones_like(images[:, :1])], dim=1)
         spectrum = rows @ self._tilt(planes, shift_px) @ columns.T * otf[:, None]
-        blurred = rows.T @ (spectrum * self._look_up(psf_otf)[:, None]) @ columns
-        light = blurred + self._scatter(rows.T @ spectrum @ columns, weights, constant)
+        blurred = rows_back @ (spectrum * self._look_up(psf_otf)[:, None]) @ columns_back.T
+        light = blurred + self._scatter(rows_back @ spectrum @ columns_back.T, weights, constant)
         return light[:, :-1] / light[:, -1:], shift_px
 
     def _tilt(self, planes: Tensor, shift_px: Tensor) -> Tensor:
@@ -102,6 +104,13 @@ class BatchedP2S:
         kernels = taps.new_zeros((len(taps), size, size))
         kernels[:, self._window.offsets[:, 0], self._window.offsets[:, 1]] = taps
         return torch.fft.rfft2(kernels, self._padded)
+
+
+def _cosine_transforms(size: int) -> tuple[NDArray, NDArray]:
+    """Matrices for one axis: mirror out and transform, and transform back and crop."""
+    mirror_out = np.pad(np.eye(size), ((0, fft_size(size) - size), (0, 0)), mode="symmetric")
+    back = fft.idct(np.eye(fft_size(size)), axis=0, norm="ortho")[:size]
+    return fft.dct(mirror_out, axis=0, norm="ortho"), back
 
 
 def _tabulate(simulator: P2S, row: Callable[[float], NDArray]) -> NDArray:
