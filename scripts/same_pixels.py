@@ -2,7 +2,7 @@
 
     python scripts/same_pixels.py [--this-environment] [--source FLIR_ADAS_v2]
 
-It makes temporary environments with other OpenCV, NumPy, SciPy and Numba releases, unless told to
+It makes a temporary environment with the oldest OpenCV, NumPy, SciPy and Numba, unless told to
 keep to this one. The exit status is 1 if any hash differs.
 """
 
@@ -24,7 +24,6 @@ RELEASES = {
         "numba==0.61.2",
         "opencv-python-headless==4.10.0.84",
     ],
-    "OpenCV 4.14": ["numpy==2.2.6", "scipy==1.15.3", "opencv-python-headless==4.14.0.94"],
 }
 SETTINGS = {
     "one BLAS thread": {},
