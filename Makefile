@@ -11,6 +11,9 @@ demo: $(CORE)
 
 install: $(CORE)
 
+# Two test workers, each with threads for every core, would spend their time waiting for each other.
+test test-long: export OMP_NUM_THREADS := 1
+
 test: $(DEV)
 	$(BIN)/pytest -n 2 -m "not slow"
 

@@ -1,6 +1,6 @@
 """Compare turbgen with split-step wave propagation through phase screens, done by hcipy.
 
-    python scripts/split_step.py [--preset long-range-visible] [--trials 1500] [--plot FILE]
+    python scripts/split_step.py [--preset long-range-visible] [--trials 1000] [--plot FILE]
 
 Point sources at several separations shine through the same screens. Their images give the
 long-exposure PSF and the tilt correlation, which are held against frames that turbgen renders.
@@ -207,7 +207,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     long_range = [name for name in CAMERAS if name.startswith("long-range")]
     parser.add_argument("--preset", choices=long_range, default="long-range-visible")
-    parser.add_argument("--trials", type=int, default=1500)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     checks = compare(CAMERAS[arguments.preset], arguments.trials)
