@@ -48,7 +48,9 @@ def ultralytics_rows(files: list[Path], scratch: Path) -> Iterator[Row]:
         for turbulence in (TURBULENCE, None)
     )
     with_s, without_s = cpu_seconds(
-        lambda turn: turbulent[Draw(sample=turn)], lambda turn: plain[Draw(sample=turn)], rounds=30
+        lambda turn: turbulent[Draw(sample=turn % len(plain), epoch=turn)],
+        lambda turn: plain[Draw(sample=turn % len(plain), epoch=turn)],
+        rounds=30,
     )
     model = DetectionModel("yolov8n.yaml", nc=2, verbose=False).train()
     model.args = settings

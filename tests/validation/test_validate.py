@@ -84,7 +84,9 @@ def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, mon
 )
 def test_the_whole_suite_passes(simulator):
     checks = list(validate(simulator))
-    assert len(checks) > 50
+    quantities = " ".join(check.quantity for check in checks)
+    for words in ("Noll", "variance", "correlation", "Differential", "Long-", "Short-"):
+        assert words in quantities
     assert missed(checks) == set()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-# With about 60 checks in a run, four standard errors fail a sound simulator once in 250 runs.
+# With about 50 checks in a run, four standard errors fail a sound simulator once in 300 runs.
 STANDARD_ERRORS = 4.0
 _FEWEST_FRAMES = 200
 _MOST_FRAMES = 30_000
