@@ -20,7 +20,7 @@ from turbgen.sets.render import render_sets
 from turbgen.sources.source import Source
 
 TURBGEN = (sys.executable, "-m", "turbgen")
-PARALLEL_FRAMES = 4000
+PARALLEL_FRAMES = 10_742  # FLIR's train split
 FIRST_FRAME = """
 import sys, numpy, turbgen
 from turbgen.optics.cameras import TABLE_3
