@@ -21,13 +21,13 @@ def convolve(planes: NDArray, otfs: Sequence[NDArray]) -> NDArray:
     An OTF is sampled at the cosine frequencies, ``k / 2N`` cycles per pixel. If it is larger
     than the planes, they are mirrored out to its size. A product of cosine transforms is a
     convolution with mirrored borders, so nothing wraps around or is cut off.
-    The transforms are in double precision, whose last bits never reach a rounded pixel.
+    The transforms are in double precision, so that libraries differ far below a grey level.
     """
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
-    # Rows that are a power of two apart evict each other from the cache.
     _, height, width = planes.shape
     rows, columns = otfs[0].shape
+    # Rows that are a power of two apart evict each other from the cache.
     work, product = (np.empty((rows, columns + 8))[:, :columns] for _ in range(2))
     out = np.empty((len(otfs), *planes.shape), planes.dtype)
     for number, plane in enumerate(planes):

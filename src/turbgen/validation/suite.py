@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from turbgen.errors import TurbgenError
-from turbgen.optics.system import Optics
 from turbgen.simulators.optical import OpticalSimulator
 from turbgen.simulators.p2s import P2S
 from turbgen.validation.checks import Check
@@ -23,11 +22,9 @@ _NOLL_SCALE = 0.125
 _RESOLVED_SCALE = 0.002
 
 
-def validate(
-    simulator: OpticalSimulator, seed: int = 0, truth: Optics | None = None
-) -> Iterator[Check]:
-    """Measure ``simulator`` against the theory for ``truth``, by default its own optics."""
-    theory = Theory.of(truth or simulator.optics)
+def validate(simulator: OpticalSimulator, seed: int = 0) -> Iterator[Check]:
+    """Measure ``simulator`` against the theory for its optics."""
+    theory = Theory.of(simulator.optics)
     if theory.d_over_r0 < 1e-4:
         raise TurbgenError(f"At D/r0 = {theory.d_over_r0:g} there is no turbulence to measure.")
     rng = np.random.default_rng(seed)
