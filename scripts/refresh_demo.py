@@ -4,12 +4,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from turbgen.sets.demo import plan_demo
-from turbgen.sets.files import MANIFEST
-from turbgen.sets.preview import preview_picture, preview_simulators, write_picture
+from turbgen.cli.preview import preview_simulators
+from turbgen.cli.simulator_choice import SimulatorChoice
+from turbgen.demo.sets import plan_demo
+from turbgen.demo.source import demo_scene, write_demo_source
+from turbgen.preview import preview_picture, write_picture
+from turbgen.sets.layout import MANIFEST
 from turbgen.sets.render import render_sets
-from turbgen.simulators.choice import SimulatorChoice
-from turbgen.sources.demo import demo_scene, write_demo_source
 
 ROOT = Path(__file__).parents[1]
 

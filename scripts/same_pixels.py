@@ -51,8 +51,8 @@ def print_hashes(source: Path | None) -> None:
     from numpy._core._multiarray_umath import __cpu_features__ as numpy_features
 
     from turbgen import P2S, Geometric, StrengthRange, Zernike
+    from turbgen.demo.source import demo_scene
     from turbgen.optics.cameras import CAMERAS
-    from turbgen.sources.demo import demo_scene
     from turbgen.sources.images import read_image
     from turbgen.sources.source import Source
 

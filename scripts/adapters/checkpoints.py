@@ -13,7 +13,7 @@ from turbgen.evaluation.detections import detections_from_results
 from turbgen.evaluation.labels import read_labels
 from turbgen.evaluation.matching import match
 from turbgen.evaluation.scoring import score
-from turbgen.sets.files import atomic_file
+from turbgen.files import atomic_file
 
 
 def save(path: Path, content: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from turbgen.sets.finished import read_annotations
+from turbgen.sets import reader
 from turbgen.sets.manifest import Manifest, read_manifest
 
 
@@ -37,7 +37,7 @@ class CocoSet:
 
 def read_set(folder: Path) -> CocoSet:
     """Read a finished set. Crowd regions are left out and boxes are clipped to their frame."""
-    coco = read_annotations(folder)
+    coco = reader.read_set(folder).coco
     names = {c["id"]: c["name"] for c in sorted(coco["categories"], key=lambda c: c["id"])}
     by_image = defaultdict(list)
     for annotation in coco["annotations"]:

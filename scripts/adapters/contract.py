@@ -17,7 +17,7 @@ from run_folder import claim, refuse_inside_sets, refuse_unfit_sets
 from starting_weights import Download
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import write_atomically
+from turbgen.files import write_atomically
 
 _PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)

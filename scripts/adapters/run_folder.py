@@ -10,8 +10,7 @@ from coco_set import CocoSet
 from job import Job
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import sha256_of_file, write_atomically
-from turbgen.sets.folder import locked
+from turbgen.files import locked, sha256_of_file, write_atomically
 from turbgen.sets.overlap import refuse_shared_frames
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import atomic_file
+from turbgen.files import atomic_file
 
 
 @dataclass(frozen=True)

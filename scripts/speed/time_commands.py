@@ -15,8 +15,8 @@ from timing import Row, cpu_seconds, ms, repeated_source
 
 from turbgen import Geometric
 from turbgen.sets.plan import plan_train
-from turbgen.sets.png import encode_png
 from turbgen.sets.render import render_sets
+from turbgen.sets.render.png import encode_png
 from turbgen.sources.source import Source
 
 TURBGEN = (sys.executable, "-m", "turbgen")

@@ -13,7 +13,7 @@ from torch import nn
 
 from turbgen import P2S, Geometric, Zernike
 from turbgen.optics.cameras import CAMERAS, TABLE_3
-from turbgen.simulators import Simulator
+from turbgen.simulators import Stage
 
 
 def scipy_geometric(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -45,7 +45,7 @@ def direct_p2s(image: np.ndarray) -> Callable[[int], torch.Tensor]:
 def rows(files: list[Path], _: Path) -> Iterator[Row]:
     frame, rng = read_frames(files), np.random.default_rng(0)
 
-    def timed(simulator: Simulator, image: np.ndarray | None = None) -> Callable[[int], object]:
+    def timed(simulator: Stage, image: np.ndarray | None = None) -> Callable[[int], object]:
         return lambda turn: simulator(frame(turn) if image is None else image, rng)
 
     elastic = albumentations.Compose(

@@ -14,7 +14,7 @@ from timing import Row, cpu_seconds, ms, read_frames, repeated_source
 from turbgen import P2S, Geometric
 from turbgen.augment import Draw, Turbulence
 from turbgen.augment.batched import BatchedTurbulence
-from turbgen.sets.export import export_yolo
+from turbgen.sets.export.yolo import export_yolo
 from turbgen.sets.plan import plan_train
 from turbgen.sets.render import render_sets
 from turbgen.sources.source import Source

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from turbgen.sources.demo import write_demo_source
+from turbgen.demo.source import write_demo_source
 from turbgen.sources.source import Source
 
 FRAMES = 16

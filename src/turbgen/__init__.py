@@ -6,10 +6,31 @@ from typing import TYPE_CHECKING, Any
 from turbgen.errors import TurbgenError
 
 if TYPE_CHECKING:
-    from turbgen.simulators import P2S, Frame, Geometric, Optics, StrengthRange, Zernike
+    from turbgen.simulators import (
+        P2S,
+        Chain,
+        Frame,
+        Geometric,
+        Optics,
+        Shot,
+        Stage,
+        StrengthRange,
+        Zernike,
+    )
 
 __version__ = "0.1.0"
-__all__ = ["P2S", "Frame", "Geometric", "Optics", "StrengthRange", "TurbgenError", "Zernike"]
+__all__ = [
+    "P2S",
+    "Chain",
+    "Frame",
+    "Geometric",
+    "Optics",
+    "Shot",
+    "Stage",
+    "StrengthRange",
+    "TurbgenError",
+    "Zernike",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from doc_examples import python_example
 
-from turbgen import Geometric, StrengthRange, TurbgenError, Zernike
+from turbgen import P2S, Geometric, StrengthRange, TurbgenError, Zernike
 from turbgen.augment import Curriculum, Draw, Turbulence
+from turbgen.optics.cameras import CAMERAS
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (24, 32), dtype=np.uint8)
 
@@ -89,8 +90,8 @@ def test_labels_follow_a_warm_square_or_stay(sample):
     square = np.zeros((64, 96), np.uint8)
     square[24:36, 40:56] = 255
     box, simulator = [[40, 24, 56, 36]], Geometric(gamma=400, sigma_d_px=200)
-    moved = Turbulence(simulator, boxes="follow")(square, Draw(sample=sample))
-    still = Turbulence(simulator)(square, Draw(sample=sample))
+    moved = Turbulence(simulator)(square, Draw(sample=sample))
+    still = Turbulence(simulator, boxes="keep")(square, Draw(sample=sample))
     centre = np.average(np.indices(square.shape), (1, 2), moved.image)[::-1] + 0.5
 
     assert np.abs(centre - [48, 30]).max() > 0.5
@@ -141,7 +142,13 @@ def test_a_bad_recipe_is_refused_by_name(change, named):
 
 def test_it_warns_of_optics_that_would_change_nothing():
     with pytest.warns(UserWarning, match="negligible"):
-        Turbulence(Zernike())
+        Turbulence(Zernike(CAMERAS["table2"]))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("simulator", [Geometric(), Zernike(), P2S()])
+def test_the_study_s_own_simulators_give_no_warning(simulator):
+    assert Turbulence(simulator).simulator == simulator
 
 
 def test_a_curriculum_refuses_to_run_without_progress():

@@ -75,9 +75,9 @@ def test_tables_have_the_papers_layout_with_its_scores_beside_ours(finished):
     assert ours[0][6:] == ["–", "–", "45", "2"]
     table_6 = ["w/", "YOLOv8-x (published)", "47.8", "77.6", "48.6", "34.6", "73.1", "79.1"]
     assert table_6 in [row[:8] for row in page.rows]
-    for label in ("Not comparable", "other implementations", "Zernike (diffraction blur only)"):
+    for label in ("Not comparable", "other implementations", "Zernike"):
         assert label in page.text
-    assert "negligible" in page.text
+    assert "scintillate" in page.text
     assert "10 test videos" in page.text and "optimistic" not in page.text
 
 

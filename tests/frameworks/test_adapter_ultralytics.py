@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 
 from turbgen import Geometric
 from turbgen.augment import Curriculum, Turbulence
-from turbgen.sets.export import export_yolo
+from turbgen.sets.export.yolo import export_yolo
 from turbgen.sets.verify import verify_set
 
 

@@ -9,10 +9,10 @@ import pytest
 import torch
 from frameworks import adapter_kit as kit
 
+from turbgen.demo.street import Street
 from turbgen.evaluation.profile import read_profile
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.sets.manifest import read_manifest
-from turbgen.sources.demo_street import Street
 
 pytestmark = pytest.mark.slow
 PAPER = [(name, detector.model) for name, detector in read_profile("paper").detectors.items()]

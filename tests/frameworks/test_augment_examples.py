@@ -14,9 +14,9 @@ from mmengine.runner import Runner
 
 from turbgen import TurbgenError
 from turbgen.augment import Draw
+from turbgen.demo.source import write_demo_source
 from turbgen.sets.plan import plan_test, plan_train
 from turbgen.sets.render import render_sets
-from turbgen.sources.demo import write_demo_source
 from turbgen.sources.images import read_image
 from turbgen.sources.source import Source
 

@@ -57,7 +57,7 @@ def test_gaussian_blur_equals_scipy_s(shape, sigma_px):
     image = noise(*shape)
     expected = ndimage.gaussian_filter(image, sigma_px)
 
-    assert separable.gaussian_blur(image, sigma_px, np.float64) == pytest.approx(expected)
+    assert separable.gaussian_blur(np.float64(image), sigma_px) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("sigma_px", [1, 5**0.5, 7])

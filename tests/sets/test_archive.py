@@ -9,7 +9,7 @@ import pytest
 from tiny_sources import fail, invoke, snapshot, succeed
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.unpack import unpack_sets
+from turbgen.sets.archive.unpack import unpack_sets
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from evaluation.blob_scenes import edit_labels, render_clean, turbgen, write_source
 
-from turbgen.sets.finished import read_annotations
+from turbgen.sets.reader import read_set
 from turbgen.sets.verify import verify_set
 
 
@@ -31,7 +31,7 @@ def test_sets_take_their_roles_and_labels_give_back_the_boxes(sets, tmp_path):
         **{role: [f"{role}-clean/images"] for role in ("train", "val", "test")},
         **{"nc": 2, "names": ["person", "car"]},
     }
-    coco = read_annotations(sets / "test-clean")
+    coco = read_set(sets / "test-clean").coco
     for image in coco["images"]:
         name = Path(image["file_name"])
         assert (out / "test-clean/images" / name).samefile(sets / "test-clean/images" / name)

@@ -7,8 +7,8 @@ from scipy import ndimage
 from tiny_sources import edit_json, read_json, succeed, write_coco, write_image
 
 from turbgen import P2S
-from turbgen.sets.follow import follow_boxes, follow_labels, follow_mask, follow_points
-from turbgen.sources.dataset import Label
+from turbgen.labels.follow import follow_boxes, follow_labels, follow_mask, follow_points
+from turbgen.labels.label import Label
 from turbgen.sources.images import read_image
 
 SHAPE = HEIGHT, WIDTH = 30, 40

@@ -22,9 +22,9 @@ from tiny_sources import (
 )
 
 from turbgen.errors import TurbgenError
-from turbgen.sets import frames as frames_module
 from turbgen.sets.manifest import read_manifest
 from turbgen.sets.overlap import refuse_shared_frames
+from turbgen.sets.render import frames as frames_module
 from turbgen.sources.images import read_image
 
 

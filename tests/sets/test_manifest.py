@@ -12,7 +12,7 @@ from tiny_sources import edit_json, fail, read_json, snapshot, succeed
 
 from turbgen.errors import TurbgenError
 from turbgen.sets.manifest import decode_manifest, read_manifest
-from turbgen.sets.streams import frame_rng, stream_key
+from turbgen.sets.render.seeding import frame_rng, stream_key
 
 # Written by the first release, and never to be written again.
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"

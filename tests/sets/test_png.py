@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from turbgen.sets.png import encode_png
+from turbgen.sets.render.png import encode_png
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

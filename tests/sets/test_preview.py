@@ -5,8 +5,9 @@ from click.testing import CliRunner
 
 from turbgen import Geometric
 from turbgen.cli import main
-from turbgen.sets.preview import preview_picture, preview_simulators
-from turbgen.simulators.choice import SimulatorChoice
+from turbgen.cli.preview import preview_simulators
+from turbgen.cli.simulator_choice import SimulatorChoice
+from turbgen.preview import preview_picture
 
 TEXTURE = np.random.default_rng(0).integers(0, 256, (60, 80), dtype=np.uint8)
 

@@ -4,8 +4,8 @@ import shutil
 import pytest
 from tiny_sources import edit_json, fail, pixels, read_json, snapshot, succeed, write_image
 
-from turbgen.sets import frames
-from turbgen.sets.streams import frame_rng
+from turbgen.sets.render import frames
+from turbgen.sets.render.seeding import frame_rng
 
 FRAME = "data/video-v0-frame-000001-x.jpg"
 

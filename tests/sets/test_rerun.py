@@ -16,7 +16,7 @@ from tiny_sources import (
     write_image,
 )
 
-from turbgen.sets.folder import locked
+from turbgen.files import locked
 from turbgen.sets.manifest import read_manifest
 from turbgen.simulators import Geometric
 

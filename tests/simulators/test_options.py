@@ -6,8 +6,9 @@ from click.testing import CliRunner
 
 from turbgen import P2S, Geometric, Zernike
 from turbgen.cli import COMMANDS, main
+from turbgen.cli.simulator_choice import SimulatorChoice
+from turbgen.optics.cameras import CAMERAS
 from turbgen.simulators import simulator_from_recipe
-from turbgen.simulators.choice import SimulatorChoice
 from turbgen.simulators.p2s_model import shipped_model
 
 RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
@@ -28,7 +29,11 @@ def test_every_listed_command_loads(command):
 
 def test_the_recipe_files_are_the_study_s_defaults():
     expected = {f"geometric-gamma{g}": Geometric(gamma=g) for g in (25, 50, 100, 150)}
-    expected |= {"zernike-table2": Zernike(), "p2s-table3": P2S()}
+    expected |= {
+        "zernike-table2": Zernike(CAMERAS["table2"]),
+        "zernike-calibrated": Zernike(),
+        "p2s-table3": P2S(),
+    }
     expected |= {"geometric-literal": chosen("--preset literal")}
 
     assert {file.stem: chosen(f"--recipe {file}") for file in RECIPES.iterdir()} == expected

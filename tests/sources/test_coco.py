@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from tiny_sources import CATEGORIES, HEIGHT, WIDTH, edit_json, read_json, write_coco
 
 from turbgen.errors import TurbgenError
+from turbgen.files import folded
+from turbgen.labels.label import decode_labels
 from turbgen.sources.coco import read_coco
-from turbgen.sources.dataset import decode_labels, folded
 from turbgen.sources.json_files import MAX_JSON_BYTES
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)

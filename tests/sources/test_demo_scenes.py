@@ -6,8 +6,8 @@ import pytest
 from pycocotools.coco import COCO
 
 from turbgen import TurbgenError
-from turbgen.sources.demo import write_demo_source
-from turbgen.sources.demo_street import Street
+from turbgen.demo.source import write_demo_source
+from turbgen.demo.street import Street
 from turbgen.sources.images import read_image
 
 SMALL = {"train_videos": 1, "test_videos": 1, "frames_per_video": 1}

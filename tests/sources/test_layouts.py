@@ -11,7 +11,7 @@ from tiny_sources import (
 )
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.dataset import decode_labels
+from turbgen.labels.label import decode_labels
 from turbgen.sources.images import read_image
 from turbgen.sources.source import Source
 

@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from turbgen.augment.curriculum import Curriculum
 from turbgen.augment.draw import Draw, check_seed_part, next_draw
 from turbgen.errors import TurbgenError
-from turbgen.sets.follow import follow_boxes, follow_mask, follow_points
-from turbgen.simulators import Frame, Simulator, StrengthRange, simulator_from_recipe
+from turbgen.labels.follow import follow_boxes, follow_mask, follow_points
+from turbgen.simulators import Frame, Stage, StrengthRange, simulator_from_recipe
+from turbgen.simulators.stage import Motion
+from turbgen.simulators.study import warnings_of
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,27 @@ class Distorted:
 
     def boxes(self, xyxy_px: ArrayLike) -> NDArray[Any]:
         """Boxes, (N, 4) as left, top, right, bottom, for the transformed image."""
-        if self.followed is None:
-            return np.asarray(xyxy_px)
-        return follow_boxes(np.asarray(xyxy_px, np.float64).reshape(-1, 4), self.followed.shift_px)
+        boxes = np.asarray(xyxy_px)
+        for motion in self._motions:
+            boxes = follow_boxes(boxes, motion.shift_px)
+        return boxes
 
     def points(self, xy_px: ArrayLike) -> NDArray[Any]:
         """Keypoints or vertices, (..., 2) as column then row, for the transformed image."""
-        if self.followed is None:
-            return np.asarray(xy_px)
-        flat = np.asarray(xy_px, np.float64).reshape(-1, 2)
-        moved = follow_points(flat, self.followed.shift_px, self.followed.by_source)
-        return moved.reshape(np.shape(xy_px))
+        points = np.asarray(xy_px)
+        for motion in self._motions:
+            points = follow_points(points, *motion).reshape(points.shape)
+        return points
 
     def mask(self, mask: NDArray[Any]) -> NDArray[Any]:
         """A mask or label map, (H, W, ...), for the transformed image."""
-        if self.followed is None:
-            return mask
-        return follow_mask(mask, self.followed.shift_px, self.followed.by_source)
+        for motion in self._motions:
+            mask = follow_mask(mask, *motion)
+        return mask
+
+    @property
+    def _motions(self) -> tuple[Motion, ...]:
+        return () if self.followed is None else self.followed.motions
 
 
 @dataclass(frozen=True)
@@ -60,20 +66,20 @@ class Turbulence:
     curriculum
         Scales that strength as training goes on.
     boxes
-        Whether labels ``"keep"`` their places, as in the study, or ``"follow"`` the content.
+        Whether labels ``"follow"`` the content, or ``"keep"`` their places as in the study.
     """
 
-    simulator: Simulator
+    simulator: Stage
     _: KW_ONLY
     p: float = 1.0
     strength: float | tuple[float, float] | None = None
     curriculum: Curriculum | None = None
-    boxes: Literal["keep", "follow"] = "keep"
+    boxes: Literal["keep", "follow"] = "follow"
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_seed_part("seed", self.seed)
-        if isinstance(self.simulator, type) or not hasattr(self.simulator, "with_strength"):
+        if not isinstance(self.simulator, Stage):
             raise TurbgenError(
                 f"Turbulence needs a simulator, such as Geometric(), not {self.simulator!r}."
             )
@@ -89,7 +95,7 @@ class Turbulence:
         # A strength that the simulator refuses must stop the run now, not hours into it.
         peak = high * (max(self.curriculum.start, self.curriculum.end) if self.curriculum else 1)
         if peak:
-            for note in simulator.with_strength(peak).notes():
+            for note in warnings_of(_at(simulator, peak)):
                 warnings.warn(note, stacklevel=3)
 
     def __call__(self, image: NDArray[Any], draw: Draw | None = None) -> Distorted:
@@ -106,9 +112,7 @@ class Turbulence:
         strength = scale * min(low + (high - low) * share, high)
         if chance >= self.p or strength == 0:
             return Distorted(image)
-        if strength != simulator.strength:
-            simulator = simulator.with_strength(strength)
-        frame = simulator(image, rng)
+        frame = _at(simulator, strength)(image, rng)
         return Distorted(frame.image, strength, frame if self.boxes == "follow" else None)
 
     def recipe(self) -> dict[str, Any]:
@@ -140,10 +144,11 @@ class Turbulence:
             seed=seed,
         )
 
-    def _range(self) -> tuple[Simulator, float, float]:
+    def _range(self) -> tuple[Stage, float, float]:
         simulator = self.simulator
-        if isinstance(simulator, StrengthRange):
-            low, high, simulator = simulator.low, simulator.high, simulator.simulator
+        if isinstance(first := simulator.stages[0], StrengthRange):
+            low, high = first.low, first.high
+            simulator = simulator.with_strength(high)
         else:
             low = high = simulator.strength
         match self.strength:
@@ -166,9 +171,13 @@ class Turbulence:
         return self.curriculum.scale(draw.progress)
 
 
+def _at(simulator: Stage, strength: float) -> Stage:
+    return simulator if strength == simulator.strength else simulator.with_strength(strength)
+
+
 class _Recipe(msgspec.Struct, forbid_unknown_fields=True):
     simulator: dict[str, Any]
     p: float = 1.0
     strength: float | tuple[float, float] | None = None
     curriculum: dict[Literal["start", "end", "ramp"], float] | None = None
-    boxes: Literal["keep", "follow"] = "keep"
+    boxes: Literal["keep", "follow"] = "follow"

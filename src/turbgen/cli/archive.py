@@ -7,8 +7,8 @@ import click
 
 from turbgen.cli.set_options import out_option
 from turbgen.cli.verify import echo_ok
-from turbgen.sets.pack import archive_bytes, check_for_packing, pack_sets
-from turbgen.sets.unpack import unpack_sets
+from turbgen.sets.archive.pack import archive_bytes, check_for_packing, pack_sets
+from turbgen.sets.archive.unpack import unpack_sets
 
 
 @click.command()

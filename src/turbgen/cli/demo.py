@@ -6,8 +6,8 @@ import click
 
 from turbgen.cli.set_options import worker_options
 from turbgen.cli.summary import render_and_summarise
-from turbgen.sets.demo import plan_demo
-from turbgen.sources.demo import FRAMES_PER_VIDEO, TEST_VIDEOS, TRAIN_VIDEOS, write_demo_source
+from turbgen.demo.sets import plan_demo
+from turbgen.demo.source import FRAMES_PER_VIDEO, TEST_VIDEOS, TRAIN_VIDEOS, write_demo_source
 
 
 @click.command(context_settings={"show_default": True})

@@ -4,17 +4,16 @@ import json
 
 import click
 
+from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.errors import TurbgenError
-from turbgen.simulators.choice import SimulatorChoice
 from turbgen.simulators.description import description
-from turbgen.simulators.recipes import SIMULATORS
 
 
 @click.command()
 @click.option(
     "--sim",
-    type=click.Choice(list(SIMULATORS)),
+    type=click.Choice(["geometric", "zernike", "p2s"]),
     help="[default: as the options imply, or else zernike and p2s, each from its own table]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the recipe, for use with --recipe.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from turbgen.sets.export import export_yolo
+from turbgen.sets.export.yolo import export_yolo
 from turbgen.sets.manifest import read_manifest
 
 SET = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from turbgen.cli.set_options import out_option, recipe_options, source_options, worker_options
+from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.cli.summary import render_and_summarise
 from turbgen.sets.plan import Settings, plan_test, plan_train
-from turbgen.simulators import Simulator
-from turbgen.simulators.choice import SimulatorChoice
+from turbgen.simulators import Stage
 from turbgen.sources.source import Source
 
 SIMS = ("clean", "geometric", "zernike", "p2s")
@@ -75,7 +75,7 @@ def make_test(
     sims = sims or (choice.sim or "all",)
     names = [sim for sim in SIMS if sim in sims or "all" in sims]
     choice.check_used(names)
-    simulators: list[Simulator | None] = []
+    simulators: list[Stage | None] = []
     for sim in names:
         simulators += [None] if sim == "clean" else choice.simulators(sim)
     source, settings = _source_and_settings(**options)

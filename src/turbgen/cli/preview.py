@@ -1,15 +1,20 @@
 """``turbgen preview``."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
+from turbgen.demo.source import demo_scene
 from turbgen.errors import TurbgenError
-from turbgen.sets.preview import preview_picture, preview_simulators, write_picture
-from turbgen.simulators.choice import SimulatorChoice
-from turbgen.sources.demo import demo_scene
+from turbgen.preview import _TITLES, preview_picture, write_picture
+from turbgen.simulators import Stage
+from turbgen.simulators.geometric import STUDY_GAMMAS
+from turbgen.simulators.study import warnings_of
 from turbgen.sources.images import read_image
 
 
@@ -56,7 +61,33 @@ def preview(
     frame = read_image(image) if image else demo_scene().image
     if image and out.exists() and out.samefile(image):
         raise TurbgenError(f"The picture would overwrite {image}. Name another file with --out.")
-    for note in dict.fromkeys(note for simulator in simulators for note in simulator.notes()):
+    for note in dict.fromkeys(note for simulator in simulators for note in warnings_of(simulator)):
         click.echo(f"Note: {note}", err=True)
     write_picture(preview_picture(frame, simulators, **layout), out)
     click.echo(out)
+
+
+def preview_simulators(
+    choice: SimulatorChoice, names: Sequence[str] = (), ladder: bool = False
+) -> list[Stage]:
+    """The simulators named, or with no names those that the options given have an effect on."""
+    if "all" in names:
+        names = list(_TITLES)
+    elif not names:
+        names = ["geometric"] if ladder else _affected(choice)
+    if ladder and "geometric" not in names:
+        raise TurbgenError("--ladder is the geometric simulator's. Use --d-over-r0 1,2,4 instead.")
+    choice.check_used(names)
+    if ladder:
+        choice = SimulatorChoice({"gamma": STUDY_GAMMAS} | choice.given)
+    return [each for name in dict.fromkeys(names) for each in choice.simulators(name)]
+
+
+def _affected(choice: SimulatorChoice) -> list[str]:
+    """The simulators that would use every option, or all if there are none."""
+    names = []
+    for name in _TITLES:
+        with suppress(TurbgenError):
+            choice.check_used([name])
+            names.append(name)
+    return names or list(_TITLES)

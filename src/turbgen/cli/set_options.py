@@ -100,9 +100,9 @@ recipe_options = _together(
     click.option(
         "--boxes",
         type=click.Choice(["keep", "follow"]),
-        default="keep",
+        default="follow",
         show_default=True,
-        help="Leave labels where they were, as in the study, or move them with the content.",
+        help="Move labels with the content, or keep them where they were, as in the study.",
     ),
     click.option("--radiometric", is_flag=True, help="Read FLIR's 16-bit TIFFs, not its JPEGs."),
     click.option(

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from turbgen.simulators.choice import PRESETS, SimulatorChoice, read_recipe
+from turbgen.cli.simulator_choice import PRESETS, SimulatorChoice, read_recipe
 
 
 class Numbers(click.ParamType):

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import write_atomically
-from turbgen.simulators.choice import SimulatorChoice
+from turbgen.files import write_atomically
 from turbgen.simulators.optical import OpticalSimulator
 from turbgen.validation import output, suite
 

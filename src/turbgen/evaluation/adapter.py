@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.profile import Detector, is_local
-from turbgen.sets.files import sha256_of, sha256_of_file
+from turbgen.files import sha256_of, sha256_of_file
 
 LOG_LINES_SHOWN = 15
 CONFIG_SUFFIXES = {".yaml", ".yml", ".cfg", ".ini"}

@@ -11,19 +11,19 @@ import msgspec
 from filelock import FileLock
 from joblib import cpu_count
 
+from turbgen.demo.source import write_demo_source
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.adapter import Adapter, code_digest, content_digest
 from turbgen.evaluation.plan import VAL_SET, Job, Plan
 from turbgen.evaluation.profile import is_local
 from turbgen.evaluation.results import RESULTS, Result, Results, TestSet
 from turbgen.evaluation.steps import Say, Steps
-from turbgen.sets.files import write_atomically
+from turbgen.files import write_atomically
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.overlap import refuse_shared_frames
 from turbgen.sets.plan import Settings, plan_test, plan_train
 from turbgen.sets.render import render_sets
 from turbgen.sources.coco import STUDY_CLASSES
-from turbgen.sources.demo import write_demo_source
 from turbgen.sources.source import Source
 
 # Where `fetch` last found a detector's weights, so that a plan can be shown without calling it.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.sets.finished import read_annotations
+from turbgen.sets.reader import read_set
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class Labels:
 
 
 def read_labels(folder: Path) -> Labels:
-    return labels_from_coco(read_annotations(folder))
+    return labels_from_coco(read_set(folder).coco)
 
 
 def labels_from_coco(coco: dict[str, Any]) -> Labels:

@@ -8,9 +8,9 @@ from turbgen.augment import Turbulence
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.profile import Detector, Profile
 from turbgen.evaluation.results import UNTRAINED, gamma_of_test
-from turbgen.simulators import Geometric, Simulator, simulator_from_recipe
-from turbgen.simulators.choice import SimulatorChoice
-from turbgen.simulators.geometric import STUDY_GAMMAS
+from turbgen.simulators import P2S, Geometric, Stage, simulator_from_recipe
+from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
+from turbgen.simulators.study import TEST_SIMULATORS, warnings_of
 
 CLEAN_SET, VAL_SET = "train-clean", "val-clean"
 GAMMA_SETS = tuple(f"train-gamma{gamma:g}" for gamma in STUDY_GAMMAS)
@@ -59,7 +59,7 @@ class Plan:
     """``tests`` maps the name of each test to its simulator, which is None for the clean one."""
 
     profile: Profile
-    tests: dict[str, Simulator | None]
+    tests: dict[str, Stage | None]
     jobs: list[Job]
     notes: list[str]
 
@@ -68,7 +68,7 @@ class Plan:
         return any(job.train_sets for job in self.jobs)
 
     @property
-    def train_simulators(self) -> list[Simulator]:
+    def train_simulators(self) -> list[Stage]:
         is_needed = any(job.arm == "turbulent" for job in self.jobs)
         return [Geometric(gamma=gamma) for gamma in STUDY_GAMMAS if is_needed]
 
@@ -114,7 +114,7 @@ def plan_from_profile(profile: Profile) -> Plan:
     names = ("geometric" if gamma_of_test(name) == 100 else name for name in profile.tests)
     tests = {name: _test_simulator(name, profile) for name in names}
     simulators = {f"test-{name}": each for name, each in tests.items() if each} | on_the_fly
-    notes = [f"{name}: {note}" for name, each in simulators.items() for note in each.notes()]
+    notes = [f"{name}: {note}" for name, each in simulators.items() for note in warnings_of(each)]
     return Plan(profile=profile, tests=tests, jobs=jobs, notes=notes)
 
 
@@ -136,7 +136,7 @@ def _spec(arm: str, profile: Profile) -> dict[str, Any]:
     if arm not in ON_THE_FLY_ARMS:
         known = ", ".join([*STUDY_ARMS, *ON_THE_FLY_ARMS, *profile.on_the_fly])
         raise TurbgenError(f"There is no arm {arm!r}. The arms are {known}.")
-    (simulator,) = SimulatorChoice({}).simulators("p2s" if arm == "fly-p2s" else "geometric")
+    simulator = P2S() if arm == "fly-p2s" else Geometric()
     return {
         "simulator": simulator.recipe(),
         "p": 0.8,
@@ -145,15 +145,15 @@ def _spec(arm: str, profile: Profile) -> dict[str, Any]:
     }
 
 
-def _test_simulator(name: str, profile: Profile) -> Simulator | None:
+def _test_simulator(name: str, profile: Profile) -> Stage | None:
     if name == "clean":
         return None
     if (gamma := gamma_of_test(name)) is not None:
         return Geometric(gamma=gamma)
     if name == "literal":
-        return SimulatorChoice({"preset": "literal"}).simulators("geometric")[0]
+        return AS_PRINTED
     if name in NAMED_TESTS:
-        return SimulatorChoice({}).simulators(name)[0]
+        return TEST_SIMULATORS[name]
     if name in profile.simulators:
         return simulator_from_recipe(profile.simulators[name])
     known = ", ".join([*NAMED_TESTS, "gamma50 (or any γ)", *profile.simulators])

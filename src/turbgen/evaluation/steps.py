@@ -22,7 +22,7 @@ from turbgen.evaluation.labels import read_labels
 from turbgen.evaluation.plan import VAL_SET, Job
 from turbgen.evaluation.results import Result
 from turbgen.evaluation.scoring import match_file, score
-from turbgen.sets.files import write_atomically
+from turbgen.files import write_atomically
 
 KEY_LENGTH = 12
 Say = Callable[[str], None]

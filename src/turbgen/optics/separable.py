@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
+from turbgen.optics.tilt import mirrored
 
 _BLUR_REACH_SIGMAS = 4.0
 _NOISE_TAPS = 8
@@ -44,21 +45,33 @@ def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
     return taps / taps.sum()
 
 
-def gaussian_blur(plane: NDArray, sigma_px: float, dtype: type[np.floating]) -> NDArray:
-    """Blur an (H, W) plane, computing in ``dtype``."""
-    taps = gaussian_taps(sigma_px).astype(dtype)
-    height, width = plane.shape
-    padded = np.pad(plane, len(taps) // 2, mode="symmetric")
-    stride = padded.shape[1]
+def gaussian_blur(plane: NDArray, sigma_px: float) -> NDArray:
+    """Blur a float (H, W) plane, with mirrored borders."""
+    taps = gaussian_taps(sigma_px).astype(plane.dtype)
+    (height, width), radius = plane.shape, len(taps) // 2
+    rows, columns = mirrored(height, radius), mirrored(width, radius)
+    edges = np.r_[:radius, radius + width : len(columns)]
+    stride = len(columns)
     starts, weights = np.arange(_STRIP_ROWS) * stride, np.tile(taps, (_STRIP_ROWS, 1))
-    down, out = np.empty((_STRIP_ROWS, stride), dtype), np.empty((height, width), dtype)
-    # In strips, which stay in the cache between the two passes.
+    padded = np.empty((_STRIP_ROWS + 2 * radius, stride), plane.dtype)
+    down, out = np.empty((_STRIP_ROWS, stride), plane.dtype), np.empty(plane.shape, plane.dtype)
+    # In strips, which stay in the cache between the passes.
     for top in range(0, height, _STRIP_ROWS):
         strip = out[top : top + _STRIP_ROWS]
-        source = padded[top : top + len(strip) + len(taps) - 1].astype(dtype, order="C")
-        _mix_rows(source.ravel(), starts, stride, weights, down[: len(strip)])
+        _pad(plane, rows[top : top + len(strip) + 2 * radius], columns, edges, padded)
+        _mix_rows(padded.ravel(), starts, stride, weights, down[: len(strip)])
         _mix_rows(down.ravel(), starts, 1, weights, strip)
     return out
+
+
+@compiled
+def _pad(plane: NDArray, rows: NDArray, columns: NDArray, edges: NDArray, out: NDArray) -> None:
+    for y in range(len(rows)):
+        source, middle = plane[rows[y]], out[y, len(edges) // 2 :]
+        for x in range(len(source)):
+            middle[x] = source[x]
+        for x in edges:
+            out[y, x] = source[columns[x]]
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def _carry(
 
 def mirrored(size: int, margin: int) -> NDArray[np.int64]:
     """The pixel that stands at each place of an axis, and ``margin`` beyond both of its ends."""
-    return np.pad(np.arange(size), margin, mode="symmetric")
+    place = np.arange(-margin, size + margin) % (2 * size)
+    return np.minimum(place, 2 * size - 1 - place)
 
 
 def tilt(planes: NDArray, shift_px: NDArray[np.float32]) -> NDArray:

@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from turbgen.sets.files import sha256_of
+from turbgen.files import sha256_of
+from turbgen.labels.label import Label, decode_labels, encode_labels
 from turbgen.sets.manifest import Credit
 from turbgen.sets.recipe import Recipe
-from turbgen.sources.dataset import Dataset, Label, SourceFrame, decode_labels, encode_labels
+from turbgen.sources.dataset import Dataset, SourceFrame
 from turbgen.sources.json_files import decode_json, read_json_bytes
 
 _encode = msgspec.json.Encoder(order="deterministic").encode

@@ -6,27 +6,17 @@ so a crash at any moment leaves a folder that is either whole or plainly unfinis
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from turbgen.errors import TurbgenError, some_of
+from turbgen.files import atomic_file, sha256_of_file, write_atomically
 from turbgen.sets.annotations import read_labels, read_owner
-from turbgen.sets.files import (
-    ANNOTATIONS,
-    CARD,
-    IMAGES,
-    MANIFEST,
-    atomic_file,
-    list_files,
-    sha256_of_file,
-    write_atomically,
-)
 from turbgen.sets.journal import Entry, read_journals
+from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST, list_files
 from turbgen.sets.manifest import Manifest, NewerFormatError, read_manifest
 from turbgen.sets.recipe import Recipe
 from turbgen.sources.dataset import Dataset
@@ -68,26 +58,6 @@ class Contents:
                 f"({some_of(sorted(lost), 2)}) would not come from {dataset.annotations}"
             )
         return None
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out of ``folder``. The system frees the lock if this process dies."""
-    real = folder.resolve()
-    real.parent.mkdir(parents=True, exist_ok=True)
-    path = real.with_name(f".{real.name}.lock")
-    try:
-        lock = FileLock(path).acquire(blocking=False)
-    except Timeout as error:
-        raise TurbgenError(
-            f"Another run is writing {folder}. Wait for it to end, or choose another --out."
-        ) from error
-    with lock:
-        try:
-            yield
-        finally:
-            with suppress(OSError):
-                path.unlink()
 
 
 def read_contents(folder: Path) -> Contents:

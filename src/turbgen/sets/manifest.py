@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import ANNOTATIONS, CARD, IMAGES, MANIFEST, sha256_of
+from turbgen.files import sha256_of, stays_inside
+from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
 from turbgen.sets.recipe import Recipe, canonical_json
-from turbgen.sources.dataset import stays_inside
 from turbgen.sources.json_files import decode_json, read_json_bytes
 
 FORMAT = 1
@@ -42,7 +42,7 @@ class Credit(msgspec.Struct, kw_only=True, frozen=True):
     """Of the categories and licences that the set takes from the source."""
 
 
-class Severity(msgspec.Struct, kw_only=True, frozen=True):
+class RecordedSeverity(msgspec.Struct, kw_only=True, frozen=True):
     tilt_px: float
     blur_px: float
 
@@ -53,7 +53,7 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     checksum: str = ""
     recipe: Recipe
     source: Credit
-    severity: Severity
+    severity: RecordedSeverity
     box_counts: dict[str, int]
     libraries: dict[str, str]
     annotations_sha256: str

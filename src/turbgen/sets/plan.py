@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from turbgen.errors import TurbgenError
+from turbgen.files import stays_inside
 from turbgen.sets.folder import read_contents
 from turbgen.sets.recipe import Boxes, Depth, Recipe
-from turbgen.sources.dataset import Dataset, stays_inside
+from turbgen.sources.dataset import Dataset
 from turbgen.sources.source import Source
 from turbgen.sources.splits import SplitBy
 
 if TYPE_CHECKING:
-    from turbgen.simulators import Simulator
+    from turbgen.simulators import Stage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class Settings:
     split_by: SplitBy = "video"
     split_seed: int = 0
     limit: int | None = None
-    boxes: Boxes = "keep"
+    boxes: Boxes = "follow"
     depth: Depth = 8
 
     def __post_init__(self) -> None:
@@ -41,7 +42,7 @@ class SetPlan:
     folder: Path
     recipe: Recipe
     dataset: Dataset
-    simulator: "Simulator | None"
+    simulator: "Stage | None"
 
 
 DEFAULTS = Settings()
@@ -50,7 +51,7 @@ DEFAULTS = Settings()
 def plan_train(
     source: Source,
     out: Path,
-    simulators: Sequence["Simulator"],
+    simulators: Sequence["Stage"],
     settings: Settings = DEFAULTS,
     name: str | None = None,
 ) -> list[SetPlan]:
@@ -78,7 +79,7 @@ def plan_train(
 def plan_test(
     source: Source,
     out: Path,
-    simulators: Sequence["Simulator | None"],
+    simulators: Sequence["Stage | None"],
     settings: Settings = DEFAULTS,
     name: str | None = None,
 ) -> list[SetPlan]:
@@ -103,7 +104,7 @@ def _plan(
     source: Source,
     dataset: Dataset,
     folder: Path,
-    simulator: "Simulator | None",
+    simulator: "Stage | None",
     settings: Settings,
     split: Literal["train", "val", "test"],
     **choices: Any,
@@ -128,14 +129,14 @@ def _plan(
     return SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
 
 
-def usual_name(split: str, simulator: "Simulator | None") -> str:
+def usual_name(split: str, simulator: "Stage | None") -> str:
     """The folder that a set gets when it is made on its own."""
     if simulator is None:
         return f"{split}-clean"
     return f"{split}-{simulator.name if split == 'test' else _train_labels([simulator])[0]}"
 
 
-def _train_labels(simulators: Sequence["Simulator"]) -> list[str]:
+def _train_labels(simulators: Sequence["Stage"]) -> list[str]:
     if len(simulators) == 1:
         recipe = simulators[0].recipe()
         optics = recipe.get("optics")
@@ -144,7 +145,7 @@ def _train_labels(simulators: Sequence["Simulator"]) -> list[str]:
     return [_strength_label(simulator) for simulator in simulators]
 
 
-def _strength_label(simulator: "Simulator") -> str:
+def _strength_label(simulator: "Stage") -> str:
     values = simulator.recipe().get("strength_range", [simulator.strength])
     if simulator.name == "geometric":
         return "gamma" + "-".join(f"{value:g}" for value in values)

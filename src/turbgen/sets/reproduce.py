@@ -13,12 +13,12 @@ from turbgen.sets.folder import read_contents
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.plan import SetPlan, check_set_name, usual_name
 from turbgen.sets.recipe import TONE_RULE
-from turbgen.sets.survey import Hashes
+from turbgen.sets.render.survey import Hashes
 from turbgen.sources.dataset import Dataset
 from turbgen.sources.source import Source
 
 if TYPE_CHECKING:
-    from turbgen.simulators import Simulator
+    from turbgen.simulators import Stage
 
 _LISTED = 20
 
@@ -86,7 +86,7 @@ def plan_reproduction(
     return Reproduction(wanted, plan)
 
 
-def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Simulator | None":
+def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Stage | None":
     from turbgen.simulators import simulator_from_recipe
 
     recipe = wanted.recipe

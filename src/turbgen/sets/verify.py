@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from turbgen.sets.files import MANIFEST, list_files, sha256_of_file
+from turbgen.errors import TurbgenError, some_of
+from turbgen.files import sha256_of_file
+from turbgen.sets.layout import MANIFEST, list_files
 from turbgen.sets.manifest import Manifest, read_manifest
 
 
@@ -40,3 +42,14 @@ def verify_set(folder: Path | str) -> Verification:
             missing.append(name)
     unexpected = sorted(present.difference(manifest.files))
     return Verification(manifest=manifest, missing=missing, changed=changed, unexpected=unexpected)
+
+
+def require_whole(folder: Path) -> Manifest:
+    """The manifest of a set whose every file is there and unchanged."""
+    result = verify_set(folder)
+    if result.missing or result.changed:
+        raise TurbgenError(
+            f"{folder} is not what its manifest says ({some_of(result.faults())}). To repair it, "
+            "run the command that made it with --overwrite."
+        )
+    return result.manifest

@@ -4,13 +4,13 @@ import math
 
 from turbgen.optics.modes import TILTS, mode_covariance
 from turbgen.optics.spectrum import path_spectrum
-from turbgen.simulators.base import Simulator
 from turbgen.simulators.geometric import Geometric
 from turbgen.simulators.optical import OpticalSimulator
+from turbgen.simulators.stage import Stage
 from turbgen.simulators.strength_range import StrengthRange
 
 
-def description(simulator: Simulator) -> dict[str, str]:
+def description(simulator: Stage) -> dict[str, str]:
     """Labelled lines for a person to read."""
     lines = {"Simulator": simulator.name}
     if isinstance(simulator, StrengthRange):

@@ -1,9 +1,8 @@
 """The geometric simulator: blur, then warp by smooth noise (the study's Equations 1-3)."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,14 @@ from turbgen.errors import TurbgenError
 from turbgen.optics import separable
 from turbgen.optics.checks import check_fields
 from turbgen.optics.warp import warp
-from turbgen.simulators.base import Frame, Severity, frame_shape, render_planes, working_type
+from turbgen.simulators.pixels import map_planes
+from turbgen.simulators.stage import Frame, Severity, Shot, Stage
 
 STUDY_GAMMAS = (25.0, 50.0, 100.0, 150.0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Geometric:
+class Geometric(Stage):
     """Gaussian blur, then a warp by Gaussian-filtered white noise.
 
     As printed, the study's equations move pixels by 12.6 px RMS at γ = 100 and destroy the
@@ -37,7 +37,7 @@ class Geometric:
     """
 
     name: ClassVar[str] = "geometric"
-    revision: ClassVar[int] = 1
+    strength_name: ClassVar[str] = "gamma"
 
     gamma: float = 100.0
     sigma_d_px: float = 7.0
@@ -57,23 +57,18 @@ class Geometric:
     def rms_px_per_gamma(self) -> float:
         return separable.filtered_noise_rms(self.sigma_d_px) if self.literal else 0.01
 
-    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
-        shape = frame_shape(image)
-        white = rng.standard_normal((2, *separable.noise_shape(shape, self.sigma_d_px)), np.float32)
-        shift_px = separable.smooth_noise(white, shape, self.sigma_d_px, self.severity().tilt_px)
+    def apply(self, pixels: NDArray, shot: Shot) -> Frame:
+        shape, sigma_px = (pixels.shape[0], pixels.shape[1]), self.sigma_d_px
+        white = shot.rng.standard_normal((2, *separable.noise_shape(shape, sigma_px)), np.float32)
+        shift_px = separable.smooth_noise(white, shape, sigma_px, self.severity().tilt_px)
 
-        def render(planes: list[NDArray]) -> Iterator[NDArray]:
-            for plane in planes:
-                blurred = separable.gaussian_blur(plane, self.sigma_b_px, working_type(image))
-                yield warp(blurred, shift_px)
+        def render(planes: NDArray) -> list[NDArray]:
+            return [warp(separable.gaussian_blur(p, self.sigma_b_px), shift_px) for p in planes]
 
-        return Frame(render_planes(image, render), shift_px, self.gamma)
+        return Frame(map_planes(pixels, render), shift_px, self.gamma)
 
     def with_strength(self, strength: float) -> "Geometric":
         return replace(self, gamma=strength)
-
-    def recipe(self) -> dict[str, Any]:
-        return {"name": self.name, **asdict(self)}
 
     def severity(self) -> Severity:
         return Severity(self.gamma * self.rms_px_per_gamma, self.sigma_b_px)
@@ -87,3 +82,6 @@ class Geometric:
             f"Shifts of {tilt_px:.1f} px RMS at σ_D = {self.sigma_d_px:.3g} px fold the image "
             "over itself: small objects will be torn apart."
         ]
+
+
+AS_PRINTED = Geometric(literal=True, sigma_d_px=math.sqrt(5))

@@ -1,10 +1,10 @@
 """The optical model that the Zernike and P2S simulators share."""
 
 import math
-from abc import ABC, abstractmethod
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,8 @@ from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
 from turbgen.optics.tilt import spline_gain, tilt
 from turbgen.optics.transfer import RadialLookUp, gaussian_width_px, mean_transfer
-from turbgen.simulators.base import Frame, Severity, frame_shape, render_planes, working_type
+from turbgen.simulators.pixels import map_planes
+from turbgen.simulators.stage import Frame, Severity, Shot, Stage
 
 COARSEST_GRID_PX = 64
 # A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
@@ -29,7 +30,7 @@ _NODES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
-class OpticalSimulator(ABC):
+class OpticalSimulator(Stage):
     """Tilt, then blur by scattering, from Zernike coefficients that vary over the frame.
 
     Each PSF is taken as the mean PSF plus a deviation. The mean, and the blur of everything that
@@ -44,8 +45,7 @@ class OpticalSimulator(ABC):
         correlation length of the higher modes.
     """
 
-    name: ClassVar[str]
-    revision: ClassVar[int]
+    strength_name: ClassVar[str] = "D/r0"
     finest_grid_px: ClassVar[int]
 
     optics: Optics
@@ -85,9 +85,9 @@ class OpticalSimulator(ABC):
         profile, scale = optics.path_profile, optics.apertures_per_px
         return Geometry(profile, scale, self.grid_px or _grid_px(profile, scale, finest))
 
-    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
-        tilt_rad, modes_rad = self.draw_fields(frame_shape(image), rng)
-        return self.render(image, tilt_rad, modes_rad)
+    def apply(self, pixels: NDArray, shot: Shot) -> Frame:
+        tilt_rad, modes_rad = self.draw_fields((pixels.shape[0], pixels.shape[1]), shot.rng)
+        return self.render(pixels, tilt_rad, modes_rad)
 
     def draw_fields(
         self, shape: tuple[int, int], rng: np.random.Generator
@@ -100,22 +100,20 @@ class OpticalSimulator(ABC):
         return sampler(noise, fft)
 
     def render(
-        self, image: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
+        self, pixels: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
     ) -> Frame:
-        """Render with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
+        """Render floats with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
         strength = self.strength if strength is None else strength
         shift_px = self.shift_px(tilt_rad, strength)
 
-        def render(planes: list[NDArray]) -> NDArray:
-            stack = np.ones((len(planes) + 1, *frame_shape(image)), working_type(image))
-            for number, plane in enumerate(planes):
-                stack[number] = plane
+        def render(planes: NDArray) -> NDArray:
+            stack = np.concatenate([planes, np.ones_like(planes[:1])])
             light = self.spread_light(stack, shift_px, modes_rad, strength)
             # Dividing by the image of ones keeps a flat field flat.
             light[:-1] /= light[-1]
             return light[:-1]
 
-        return Frame(render_planes(image, render), shift_px, strength, by_source=True)
+        return Frame(map_planes(pixels, render), shift_px, strength, by_source=True)
 
     def shift_px(self, tilt_rad: NDArray, strength: float) -> NDArray[np.float32]:
         scale = strength ** (5 / 6) * self.optics.shift_px_per_rad
@@ -142,14 +140,6 @@ class OpticalSimulator(ABC):
 
     def with_strength(self, strength: float) -> Self:
         return replace(self, optics=self.optics.with_strength(strength))
-
-    def recipe(self) -> dict[str, Any]:
-        optics = {
-            key: list(value) if isinstance(value, tuple) else value
-            for key, value in asdict(self.optics).items()
-            if value is not None
-        }
-        return {"name": self.name, "optics": optics, "grid_px": self.grid_px}
 
     def severity(self) -> Severity:
         transfer = mean_transfer(self.geometry)

@@ -43,7 +43,6 @@ class P2S(OpticalSimulator):
     """
 
     name: ClassVar[str] = "p2s"
-    revision: ClassVar[int] = 1
     finest_grid_px: ClassVar[int] = 8
 
     optics: Optics = TABLE_3
@@ -80,7 +79,9 @@ class P2S(OpticalSimulator):
         return ranked.network(coefficients) @ ranked.basis + ranked.mean
 
     def recipe(self) -> dict[str, Any]:
-        return {**super().recipe(), "model_sha256": hashlib.sha256(self._model_file).hexdigest()}
+        recipe = super().recipe()
+        del recipe["model"]
+        return {**recipe, "model_sha256": hashlib.sha256(self._model_file).hexdigest()}
 
     @property
     def _model_file(self) -> bytes:

@@ -3,24 +3,25 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics.checks import check_fields
-from turbgen.simulators.base import Frame, Severity, Simulator
+from turbgen.simulators.stage import Frame, Severity, Shot, Stage
 
 
 @dataclass(frozen=True, kw_only=True)
-class StrengthRange:
+class StrengthRange(Stage):
     """Render each frame at a strength drawn uniformly from ``low`` to ``high``."""
 
-    simulator: Simulator
+    simulator: Stage
     low: float
     high: float
 
     def __post_init__(self) -> None:
         check_fields(self, low=(0, 1e6), high=(0, 1e6))
+        if len(self.simulator.stages) > 1:
+            raise TurbgenError("A strength range takes one stage. Put it inside the chain.")
         if self.low > self.high:
             raise TurbgenError(f"The strength range {self.low:g} to {self.high:g} runs backwards.")
         # Checks the top of the range, and keeps the unused strength out of the recipe.
@@ -38,10 +39,11 @@ class StrengthRange:
     def strength(self) -> float:
         return (self.low + self.high) / 2
 
-    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
-        return self.with_strength(self.low + (self.high - self.low) * rng.random())(image, rng)
+    def apply(self, pixels: NDArray, shot: Shot) -> Frame:
+        drawn = self.with_strength(self.low + (self.high - self.low) * shot.rng.random())
+        return drawn.run(pixels, lambda _: shot)
 
-    def with_strength(self, strength: float) -> Simulator:
+    def with_strength(self, strength: float) -> Stage:
         return self.simulator.with_strength(strength)
 
     def recipe(self) -> dict[str, Any]:

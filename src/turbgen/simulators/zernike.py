@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from numpy.typing import NDArray
 
-from turbgen.optics.cameras import TABLE_2
+from turbgen.optics.cameras import ZERNIKE_DEFAULT
 from turbgen.optics.fields import Geometry
 from turbgen.optics.psf import PUPIL_SAMPLES, Window, exact_psfs, window_for
 from turbgen.optics.system import Optics
@@ -18,14 +18,13 @@ from turbgen.simulators.optical import OpticalSimulator, sample_coefficients
 class Zernike(OpticalSimulator):
     """Dense tilt, and pupil-FFT PSFs blended between the nodes of a grid.
 
-    The default optics are the study's Table 2.
+    The default optics are the camera of the study's Table 2, at D/r0 = 1.
     """
 
     name: ClassVar[str] = "zernike"
-    revision: ClassVar[int] = 1
     finest_grid_px: ClassVar[int] = 16
 
-    optics: Optics = TABLE_2
+    optics: Optics = ZERNIKE_DEFAULT
 
     @property
     def pupil_samples(self) -> int:

@@ -11,7 +11,9 @@ from typing import Any
 import msgspec
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.sources.dataset import Dataset, SourceFrame, encode_labels, folded, stays_inside
+from turbgen.files import folded, stays_inside
+from turbgen.labels.label import encode_labels
+from turbgen.sources.dataset import Dataset, SourceFrame
 from turbgen.sources.flir import FLIR_TERMS, flir_pixel_file, flir_video
 from turbgen.sources.images import check_size, read_image
 from turbgen.sources.json_files import decode_json, read_json_bytes

@@ -1,24 +1,10 @@
 """A labelled dataset as turbgen holds it, whatever layout it came from."""
 
-import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
-
-
-class Label(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    """A COCO annotation without its ids. ``bbox`` is x, y, width, height in pixels."""
-
-    category_id: int
-    bbox: tuple[float, float, float, float]
-    area: float
-    iscrowd: int
-    segmentation: list[list[float]] | dict[str, Any] | None = None
-    keypoints: list[float] | None = None
-    num_keypoints: int | None = None
-    extra_info: Any = None
 
 
 class SourceFrame(msgspec.Struct, kw_only=True, frozen=True, gc=False):
@@ -58,22 +44,3 @@ class Dataset:
     @property
     def classes(self) -> tuple[str, ...]:
         return tuple(category["name"] for category in self.categories)
-
-
-encode_labels = msgspec.json.Encoder(order="deterministic").encode
-decode_labels = msgspec.json.Decoder(list[Label]).decode
-
-
-def folded(name: str) -> str:
-    """Equal for names that a file system or a user would take for the same."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def stays_inside(path: str) -> bool:
-    """Whether a relative path with forward slashes keeps within its folder, on any system."""
-    return (
-        "\\" not in path
-        and "\0" not in path
-        and path[1:2] != ":"
-        and {"", ".", ".."}.isdisjoint(path.split("/"))
-    )

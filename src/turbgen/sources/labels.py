@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.dataset import Label
+from turbgen.labels.label import Label
 
 Id = int | float | str
 # The bounds keep out "inf" and "nan", which numbers written as text may be.

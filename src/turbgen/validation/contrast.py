@@ -40,7 +40,7 @@ def otf_checks(
 
     def measure() -> NDArray:
         frame = simulator(chart, rng)
-        moved = (position - frame.shift_px)[middle]
+        moved = (position - frame.motions[0].shift_px)[middle]
         reference = np.cos(wavenumbers * moved[axes]) if short else gratings[middle]
         return 2 * (frame.image[middle] * reference).mean(axis=(1, 2))
 

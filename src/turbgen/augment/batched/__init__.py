@@ -10,7 +10,7 @@ from torch import Tensor
 from turbgen.augment.batched.geometric import BatchedGeometric
 from turbgen.augment.batched.p2s import BatchedP2S
 from turbgen.errors import TurbgenError
-from turbgen.simulators import P2S, Geometric, Simulator, StrengthRange
+from turbgen.simulators import P2S, Geometric, Stage, StrengthRange
 
 __all__ = ["Batch", "BatchedTurbulence"]
 
@@ -37,7 +37,7 @@ class BatchedTurbulence(torch.nn.Module):
         simulator's own D/r0, which no sample may exceed.
     """
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Stage) -> None:
         super().__init__()
         self.low = self.high = simulator.strength
         if isinstance(simulator, StrengthRange):

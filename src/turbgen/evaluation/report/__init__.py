@@ -11,7 +11,7 @@ from turbgen.evaluation.report.gallery import gallery_html
 from turbgen.evaluation.report.markup import html_page, markdown
 from turbgen.evaluation.report.plot import strength_plot_png
 from turbgen.evaluation.report.spreadsheet import gains_csv, scores_csv
-from turbgen.sets.files import write_atomically
+from turbgen.files import write_atomically
 
 DEFAULT_FRAMES = 2
 

@@ -17,7 +17,7 @@ ARM_LABELS = {
 }
 TEST_LABELS = {
     "clean": "Clean",
-    "zernike": "Zernike (diffraction blur only)",
+    "zernike": "Zernike",
     "p2s": "P2S",
     "literal": "Equations as printed",
 }

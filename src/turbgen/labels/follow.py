@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.dataset import Label
+from turbgen.labels.label import Label
 
 _DECIMALS = 2
 _MASK_SMOOTHING_PX = 2.0
@@ -78,7 +78,7 @@ def _arrivals(shift_px: np.ndarray) -> np.ndarray:
 
     shift_px = np.ascontiguousarray(shift_px, np.float32)
     landed = tilt(np.concatenate([shift_px, np.ones_like(shift_px[:1])]), shift_px)
-    *sums, light = (gaussian_blur(plane, _MASK_SMOOTHING_PX, np.float32) for plane in landed)
+    *sums, light = (gaussian_blur(plane, _MASK_SMOOTHING_PX) for plane in landed)
     return np.stack(sums) / np.maximum(light, 1e-12)
 
 

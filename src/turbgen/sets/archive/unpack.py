@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.sets.files import ANNOTATIONS, CARD, CHUNK_BYTES, IMAGES, MANIFEST
-from turbgen.sets.folder import locked
+from turbgen.files import CHUNK_BYTES, locked, stays_inside
+from turbgen.sets.archive.pack import OWNER, header, padding, trailer
+from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
 from turbgen.sets.manifest import Manifest, NewerFormatError
-from turbgen.sets.pack import OWNER, header, padding, trailer
 from turbgen.sets.verify import verify_set
-from turbgen.sources.dataset import stays_inside
 
 _STAGING = ".turbgen-unpack"
 

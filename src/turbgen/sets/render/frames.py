@@ -11,20 +11,22 @@ import cv2
 import numpy as np
 
 from turbgen.errors import TurbgenError
+from turbgen.files import sha256_of, write_atomically
+from turbgen.labels.follow import follow_labels
+from turbgen.labels.label import decode_labels, encode_labels
 from turbgen.sets.annotations import labels_sha256
-from turbgen.sets.files import IMAGES, sha256_of, write_atomically
 from turbgen.sets.folder import WORK
-from turbgen.sets.follow import follow_labels
 from turbgen.sets.journal import Entry, note, open_journal
+from turbgen.sets.layout import IMAGES
 from turbgen.sets.manifest import FrameRecord
-from turbgen.sets.png import encode_png
 from turbgen.sets.recipe import Recipe
-from turbgen.sets.streams import frame_rng, stream_key
-from turbgen.sources.dataset import SourceFrame, decode_labels, encode_labels
+from turbgen.sets.render.png import encode_png
+from turbgen.sets.render.seeding import frame_rng, stream_key
+from turbgen.sources.dataset import SourceFrame
 from turbgen.sources.images import Window, decode_image, grey_window, read_image_bytes, to_greys
 
 if TYPE_CHECKING:
-    from turbgen.simulators import Simulator
+    from turbgen.simulators import Stage
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Target:
 
     folder: Path
     recipe: Recipe
-    simulator: "Simulator | None"
+    simulator: "Stage | None"
 
 
 class Task(NamedTuple):
@@ -116,7 +118,9 @@ class _Writer:
             image, strength = result.image, float(f"{result.strength:.6g}")
             if self.recipe.boxes == "follow":
                 labels = decode_labels(frame.labels)
-                moved = encode_labels(follow_labels(labels, result.shift_px, result.by_source))
+                for motion in result.motions:
+                    labels = follow_labels(labels, *motion)
+                moved = encode_labels(labels)
         if self.recipe.depth == 16 and image.dtype == np.uint16:
             window = None
         if window is not None:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.sets.files import CHUNK_BYTES, MANIFEST, atomic_file, sha256_of_file
+from turbgen.files import CHUNK_BYTES, atomic_file, folded, sha256_of_file
+from turbgen.sets.layout import MANIFEST
 from turbgen.sets.manifest import Manifest
 from turbgen.sets.plan import check_set_name
 from turbgen.sets.verify import verify_set
-from turbgen.sources.dataset import folded
 
 OWNER = "turbgen"
 """The owner of every member, by which ``unpack`` knows that it can check each byte."""

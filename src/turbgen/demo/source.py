@@ -10,9 +10,9 @@ from typing import Any
 import cv2
 from tqdm import tqdm
 
+from turbgen.demo.canvas import HEIGHT_PX, WIDTH_PX
+from turbgen.demo.street import Scene, Street
 from turbgen.errors import TurbgenError
-from turbgen.sources.demo_canvas import HEIGHT_PX, WIDTH_PX
-from turbgen.sources.demo_street import Scene, Street
 
 REVISION = 1
 """Raised whenever the scenes' pixels or labels change."""

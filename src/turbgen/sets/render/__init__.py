@@ -11,14 +11,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from turbgen.errors import TurbgenError, counted, some_of
+from turbgen.files import folded, locked
 from turbgen.sets import folder
-from turbgen.sets.assemble import assemble
-from turbgen.sets.frames import Target, Task
 from turbgen.sets.manifest import Manifest
 from turbgen.sets.plan import SetPlan
-from turbgen.sets.survey import Hashes, Survey, survey
-from turbgen.sets.workers import render_tasks
-from turbgen.sources.dataset import folded
+from turbgen.sets.render.assemble import assemble
+from turbgen.sets.render.frames import Target, Task
+from turbgen.sets.render.survey import Hashes, Survey, survey
+from turbgen.sets.render.workers import render_tasks
 from turbgen.sources.images import read_image
 
 
@@ -47,7 +47,7 @@ def render_sets(
     _check_request(plans, jobs)
     with ExitStack() as stack:
         for path in sorted(plan.folder for plan in plans):
-            stack.enter_context(folder.locked(path))
+            stack.enter_context(locked(path))
         source_hashes = Hashes()
         surveys = [survey(plan, source_hashes) for plan in plans]
         del source_hashes

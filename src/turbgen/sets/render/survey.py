@@ -6,10 +6,11 @@ from pathlib import Path
 import msgspec
 
 from turbgen.errors import TurbgenError
+from turbgen.files import sha256_of_file
 from turbgen.sets.annotations import credit_of, labels_sha256
-from turbgen.sets.files import ANNOTATIONS, CARD, IMAGES, sha256_of_file
 from turbgen.sets.folder import Contents, read_contents
 from turbgen.sets.journal import Entry
+from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES
 from turbgen.sets.plan import SetPlan
 from turbgen.sources.dataset import SourceFrame
 

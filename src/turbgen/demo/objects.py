@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from turbgen.sources.demo_canvas import Canvas, Greys, Point, coverage, smooth_noise
+from turbgen.demo.canvas import Canvas, Greys, Point, coverage, smooth_noise
 
 FOCAL_PX = 770.0  # 45° across 640 pixels, as in FLIR's camera.
 _QUARTER = [(1.0, 0.0), (0.866, 0.5), (0.5, 0.866)]

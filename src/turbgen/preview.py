@@ -1,54 +1,25 @@
 """A labelled picture of one frame through several simulators, each above an enlarged detail."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import write_atomically
-from turbgen.simulators import Simulator, StrengthRange
-from turbgen.simulators.choice import SimulatorChoice
-from turbgen.simulators.geometric import STUDY_GAMMAS
+from turbgen.files import write_atomically
+from turbgen.simulators import Stage, StrengthRange
 from turbgen.sources.images import grey_window, to_greys
 
-_TITLES = {"geometric": "Geometric, gamma", "zernike": "Zernike, D/r0", "p2s": "P2S, D/r0"}
+_TITLES = {"geometric": "Geometric", "zernike": "Zernike", "p2s": "P2S"}
 _PAPER, _INK = 255, 30
 _GAP_PX, _CAPTION_PX = 6, 48
 _MOST_COLUMNS = 5
 
 
-def preview_simulators(
-    choice: SimulatorChoice, names: Sequence[str] = (), ladder: bool = False
-) -> list[Simulator]:
-    """The simulators named, or with no names those that the options given have an effect on."""
-    if "all" in names:
-        names = list(_TITLES)
-    elif not names:
-        names = ["geometric"] if ladder else _affected(choice)
-    if ladder and "geometric" not in names:
-        raise TurbgenError("--ladder is the geometric simulator's. Use --d-over-r0 1,2,4 instead.")
-    choice.check_used(names)
-    if ladder:
-        choice = SimulatorChoice({"gamma": STUDY_GAMMAS} | choice.given)
-    return [each for name in dict.fromkeys(names) for each in choice.simulators(name)]
-
-
-def _affected(choice: SimulatorChoice) -> list[str]:
-    """The simulators that would use every option, or all if there are none."""
-    names = []
-    for name in _TITLES:
-        with suppress(TurbgenError):
-            choice.check_used([name])
-            names.append(name)
-    return names or list(_TITLES)
-
-
 def preview_picture(
     image: np.ndarray,
-    simulators: Sequence[Simulator],
+    simulators: Sequence[Stage],
     *,
     seed: int = 0,
     panel_px: int = 640,
@@ -72,10 +43,9 @@ def preview_picture(
     panels = [_panel(clean, detail, panel_px, zoom, "Clean", f"detail enlarged {zoom} times")]
     for simulator in simulators:
         frame = simulator(image, np.random.default_rng(seed))
-        ranged = isinstance(simulator, StrengthRange)
-        severity = (simulator.with_strength(frame.strength) if ranged else simulator).severity()
-        kind = "Literal, gamma" if simulator.recipe().get("literal") else _TITLES[simulator.name]
-        title = f"{kind} = {float(f'{frame.strength:.3g}'):g}"
+        strength = frame.strength or 0.0
+        drawn = simulator if strength == simulator.strength else simulator.with_strength(strength)
+        severity, title = drawn.severity(), _title(drawn)
         note = f"tilt {severity.tilt_px:.2f} px, blur {severity.blur_px:.2f} px"
         panels.append(_panel(displayed(frame.image), detail, panel_px, zoom, title, note))
 
@@ -91,6 +61,14 @@ def write_picture(picture: np.ndarray, path: Path) -> None:
     flags = [cv2.IMWRITE_PNG_COMPRESSION, 9] if path.suffix.lower() == ".png" else []
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, cv2.imencode(path.suffix, picture, flags)[1].tobytes())
+
+
+def _title(simulator: Stage) -> str:
+    first, *later = simulator.stages
+    first = first.with_strength(first.strength) if isinstance(first, StrengthRange) else first
+    kind = "Literal" if first.recipe().get("literal") else _TITLES.get(first.name, first.name)
+    title = f"{kind}, {first.strength_name} = {float(f'{first.strength:.3g}'):g}"
+    return " + ".join([title, *(stage.name for stage in later)])
 
 
 def _detail(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from turbgen.sources.demo_canvas import (
+from turbgen.demo.canvas import (
     HEIGHT_PX,
     SCENERY,
     WIDTH_PX,
@@ -17,7 +17,7 @@ from turbgen.sources.demo_canvas import (
     smooth_noise,
     white_noise,
 )
-from turbgen.sources.demo_objects import FOCAL_PX, Camera, Car, Person, Post, Thing, Tree
+from turbgen.demo.objects import FOCAL_PX, Camera, Car, Person, Post, Thing, Tree
 
 _LANE_M = 3.3
 _BLOCK_M = 14.0

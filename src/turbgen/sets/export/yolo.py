@@ -15,9 +15,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.files import ANNOTATIONS, IMAGES, MANIFEST, sha256_of
-from turbgen.sets.finished import read_annotations
+from turbgen.files import sha256_of
+from turbgen.sets.layout import ANNOTATIONS, IMAGES, MANIFEST
 from turbgen.sets.overlap import refuse_shared_frames
+from turbgen.sets.reader import read_set
 
 RECORD = "export.json"
 TRAINER_CACHES = {".cache", ".npy"}
@@ -60,7 +61,7 @@ def export_yolo(
     files = _Files()
     categories: dict[int, str] | None = None
     for folder, name in names.items():
-        coco = read_annotations(folder)
+        coco = read_set(folder).coco
         own = dict(sorted((entry["id"], entry["name"]) for entry in coco["categories"]))
         if categories not in (None, own):
             raise TurbgenError(

@@ -6,12 +6,13 @@ import cv2
 import msgspec
 
 from turbgen import __version__
+from turbgen.files import atomic_file, sha256_of, write_atomically
 from turbgen.sets import folder
 from turbgen.sets.annotations import credit_of, write_annotations
 from turbgen.sets.card import dataset_card
-from turbgen.sets.files import ANNOTATIONS, CARD, IMAGES, atomic_file, sha256_of, write_atomically
-from turbgen.sets.manifest import Manifest, Severity
-from turbgen.sets.survey import Survey
+from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES
+from turbgen.sets.manifest import Manifest, RecordedSeverity
+from turbgen.sets.render.survey import Survey
 
 
 def assemble(found: Survey) -> Manifest:
@@ -35,7 +36,7 @@ def assemble(found: Survey) -> Manifest:
         # In its canonical form, so that gamma=100 and gamma=100.0 give the same bytes.
         recipe=msgspec.convert(plan.recipe.as_dict(), type(plan.recipe)),
         source=credit_of(plan.dataset),
-        severity=Severity(tilt_px=tilt_px, blur_px=blur_px),
+        severity=RecordedSeverity(tilt_px=tilt_px, blur_px=blur_px),
         box_counts=annotations.box_counts,
         libraries={"turbgen": __version__, "opencv": cv2.__version__}
         | {name: version(name) for name in ("numpy", "scipy", "numba", "zlib-ng")},

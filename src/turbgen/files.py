@@ -1,17 +1,15 @@
-"""Writing, hashing and listing the files of a set."""
+"""Writing, hashing, locking and naming files."""
 
 import hashlib
 import os
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-IMAGES = "images"
-ANNOTATIONS = "annotations.json"
-MANIFEST = "manifest.json"
-CARD = "README.md"
+from turbgen.errors import TurbgenError
 
 CHUNK_BYTES = 2**18
 
@@ -53,12 +51,38 @@ def write_atomically(path: Path, data: bytes, staging: Path | None = None) -> No
         file.write(data)
 
 
-def list_files(folder: Path | str, prefix: str = "") -> Iterator[str]:
-    """Everything under ``folder`` but the folders, as relative paths with forward slashes."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            # images/ may be a link to a larger disk.
-            if entry.is_dir(follow_symlinks=not prefix and entry.name == IMAGES):
-                yield from list_files(entry.path, f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of ``folder``. The system frees the lock if this process dies."""
+    from filelock import FileLock, Timeout  # Slow to import, and `verify` needs no lock.
+
+    real = folder.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    path = real.with_name(f".{real.name}.lock")
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout as error:
+        raise TurbgenError(
+            f"Another run is writing {folder}. Wait for it to end, or choose another --out."
+        ) from error
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+
+def folded(name: str) -> str:
+    """Equal for names that a file system or a user would take for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a relative path with forward slashes keeps within its folder, on any system."""
+    return (
+        "\\" not in path
+        and "\0" not in path
+        and path[1:2] != ":"
+        and {"", ".", ".."}.isdisjoint(path.split("/"))
+    )

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.optics.cameras import CAMERAS, TABLE_2, TABLE_3
+from turbgen.optics.cameras import CAMERAS, TABLE_3, ZERNIKE_DEFAULT
 from turbgen.optics.checks import checked
-from turbgen.simulators.base import Simulator
 from turbgen.simulators.geometric import STUDY_GAMMAS
 from turbgen.simulators.recipes import simulator_from_recipe
+from turbgen.simulators.stage import Stage
 
 PRESETS = ("study", "literal", *CAMERAS)
 
@@ -75,7 +75,7 @@ class SimulatorChoice:
         chosen = self.given.keys() & {"preset", "recipe"}
         return self if chosen else SimulatorChoice({**self.given, "preset": preset})
 
-    def simulators(self, name: str, ladder: bool = False) -> list[Simulator]:
+    def simulators(self, name: str, ladder: bool = False) -> list[Stage]:
         """One simulator for each strength given; with none, the study's four γ if ``ladder``."""
         given = {key: value for key, value in self.given.items() if key in _USED_BY[name]}
         # Beside another strength, a Cn² profile gives only the shape of the path.
@@ -125,7 +125,7 @@ class SimulatorChoice:
         if name == "geometric":
             literal = {"literal": True, "sigma_d_px": math.sqrt(5)}
             return {"name": name, **(literal if preset == "literal" else {})}
-        optics = CAMERAS.get(preset, TABLE_2 if name == "zernike" else TABLE_3)
+        optics = CAMERAS.get(preset, ZERNIKE_DEFAULT if name == "zernike" else TABLE_3)
         # A camera is the same camera for both optical simulators.
         other = self.given["recipe"] if self.sim in _OPTICAL_NAMES else {}
         shared = {key: other[key] for key in other.keys() & {"optics", "strength_range"}}

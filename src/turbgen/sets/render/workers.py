@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from turbgen.errors import TurbgenError
-from turbgen.sets.frames import BatchResult, Target, Task, render_batch
+from turbgen.sets.render.frames import BatchResult, Target, Task, render_batch
 
 MAX_BATCH_FRAMES = 64
 SMALL_BATCH_FRAMES = 16
@@ -78,7 +78,7 @@ def _serve(parent: int) -> None:
 
 def _cluster(address: str) -> AbstractContextManager[int]:
     try:
-        from turbgen.sets.cluster import dask_workers
+        from turbgen.sets.render.cluster import dask_workers
     except ImportError as error:
         raise TurbgenError("--scheduler needs Dask: pip install 'dask[distributed]'.") from error
     return dask_workers(address)

@@ -1,0 +1,1 @@
+"""Synthetic thermal street scenes, so that everything runs with no download."""

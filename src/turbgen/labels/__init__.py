@@ -1,0 +1,1 @@
+"""Boxes, masks, keypoints and tracks, and how they move with the content."""

@@ -1,0 +1,1 @@
+"""Sets as one tar file, and back."""
