@@ -5,8 +5,8 @@ import pytest
 from doc_examples import ROOT, python_example
 from evaluation.blob_scenes import render_clean, write_source
 
-from turbgen.evaluation.plan import plan_from_profile
-from turbgen.evaluation.profile import read_profile
+from turbgen.benchmark.plan import plan_from_profile
+from turbgen.benchmark.profile import read_profile
 
 
 def test_the_scoring_example_finds_a_gain(tmp_path, monkeypatch):

@@ -9,8 +9,8 @@ import pytest
 import torch
 from frameworks import adapter_kit as kit
 
+from turbgen.benchmark.profile import read_profile
 from turbgen.demo.street import Street
-from turbgen.evaluation.profile import read_profile
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.sets.manifest import read_manifest
 

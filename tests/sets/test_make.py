@@ -316,7 +316,7 @@ def test_the_sources_words_stay_text_in_the_card(tmp_path):
     succeed("make-test", "--sim", "clean", "--annotations", path, "--out", tmp_path / "out")
 
     card = (tmp_path / "out/test-clean/README.md").read_text(encoding="utf-8")
-    assert card.count(r"&lt;script&gt;x&lt;/script&gt; \[a\](b) --- # \`z\`") == 2
+    assert card.count(r"\<script\>x\</script\> [a]\(b) --- \# \`z\`") == 2
     assert (tmp_path / "out/test-clean/annotations.json").read_bytes().isascii()
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from turbgen.benchmark.plan import GAMMA_TESTS, ON_THE_FLY_ARMS, plan_from_profile
+from turbgen.benchmark.profile import adjusted, read_profile
+from turbgen.benchmark.report import require_matplotlib
+from turbgen.benchmark.run import Benchmark
 from turbgen.cli.report import print_report
-from turbgen.evaluation.benchmark import Benchmark
-from turbgen.evaluation.plan import GAMMA_TESTS, ON_THE_FLY_ARMS, plan_from_profile
-from turbgen.evaluation.profile import adjusted, read_profile
-from turbgen.evaluation.report import require_matplotlib
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)

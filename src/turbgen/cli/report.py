@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from turbgen.evaluation.report import DEFAULT_FRAMES, write_report
+from turbgen.benchmark.report import DEFAULT_FRAMES, write_report
 
 
 @click.command()

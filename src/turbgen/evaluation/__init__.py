@@ -1,0 +1,1 @@
+"""Scores of detections against a set, and their intervals."""

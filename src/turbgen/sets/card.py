@@ -1,9 +1,8 @@
 """A set's README.md, a dataset card in the form that the Hugging Face Hub reads."""
 
-import html
 import json
-import re
 
+from turbgen.markup import markdown_text
 from turbgen.sets.manifest import Manifest
 
 _SIZES = {10**3: "n<1K", 10**4: "1K<n<10K", 10**5: "10K<n<100K", 10**6: "100K<n<1M"}
@@ -23,7 +22,7 @@ def dataset_card(manifest: Manifest) -> str:
     size = next((label for most, label in _SIZES.items() if frames < most), "1M<n<10M")
     boxes = "follow the content" if recipe.boxes == "follow" else "are where the source has them"
     counts = "\n".join(
-        f"| Boxes of {_as_text(name)} (category {category}) | {count:,} |"
+        f"| Boxes of {markdown_text(name)} (category {category}) | {count:,} |"
         for category, (name, count) in enumerate(manifest.box_counts.items(), 1)
     )
     # No line of JSON can start with a backtick, so no value can close the block.
@@ -49,7 +48,7 @@ configs:
 
 # {title}
 
-Rendered by turbgen from {_as_text(manifest.source.title)}. Frames are lossless PNGs in `images/`,
+Rendered by turbgen from {markdown_text(manifest.source.title)}. Frames are lossless PNGs in `images/`,
 and `annotations.json` labels them in COCO's format. Boxes {boxes}.
 
 | | |
@@ -62,7 +61,7 @@ and `annotations.json` labels them in COCO's format. Boxes {boxes}.
 
 ## Terms
 
-{_as_text(manifest.source.terms)}
+{markdown_text(manifest.source.terms)}
 
 ## Check it, or render it again
 
@@ -77,8 +76,3 @@ turbgen reproduce THIS_FOLDER/manifest.json --source YOUR_COPY_OF_THE_SOURCE --o
 {recipe_json}
 ```
 """
-
-
-def _as_text(text: str) -> str:
-    """The source's words on one line, with nothing that Markdown or HTML would act on."""
-    return re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(" ".join(text.split()), quote=False))

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass, field
 
-from turbgen.evaluation.analysis import Analysis, Arm
+from turbgen.benchmark.analysis import Analysis, Arm
+from turbgen.benchmark.published import Published
+from turbgen.benchmark.results import TestSet, gamma_of_test
 from turbgen.evaluation.bootstrap import MIN_VIDEOS, RESAMPLES, Estimate
-from turbgen.evaluation.published import Published
-from turbgen.evaluation.results import TestSet, gamma_of_test
 from turbgen.evaluation.scoring import METRICS
 
 ARM_LABELS = {
@@ -62,11 +62,11 @@ def label_of_test(name: str) -> str:
     return TEST_LABELS.get(name, name)
 
 
-def report_contents(analysis: Analysis, published: Published | None) -> Contents:
+def report_contents(analysis: Analysis, published: Published) -> Contents:
     record = analysis.record
     frames = len(analysis.resampling.unit_of_frame)
     caveats = list(record.caveats)
-    if published and frames != published.test_frames:
+    if frames != published.test_frames:
         caveats.append(
             f"The test sets have {frames:,} frames, not FLIR's {published.test_frames:,}."
         )
@@ -92,15 +92,13 @@ def report_contents(analysis: Analysis, published: Published | None) -> Contents
             "over training seeds. Under Aug, w/o was trained on clean frames, and w/ on those and "
             "on turbulent copies at four values of γ." + (CONTROL if has_control else ""),
             f"Rows marked published are from {published.source}. They come from other "
-            "implementations of the simulators, so their turbulent frames are not these."
-            if published
-            else "Published scores are left out: manifests/published-scores.json was not found.",
+            "implementations of the simulators, so their turbulent frames are not these.",
         ],
         sections=[section for section in sections if section.rows],
     )
 
 
-def _scores(analysis: Analysis, test: str, published: Published | None) -> Section:
+def _scores(analysis: Analysis, test: str, published: Published) -> Section:
     rows = [
         Row(
             [
@@ -111,7 +109,7 @@ def _scores(analysis: Analysis, test: str, published: Published | None) -> Secti
         )
         for arm in analysis.arms
     ]
-    for row in published.scores if published else ():
+    for row in published.scores:
         if row.test == test:
             numbers = [f"{row.percent[metric]:.1f}" for metric in METRICS]
             cells = [arm_label(row.arm), row.model, *numbers, NO_VALUE, NO_VALUE]
@@ -132,7 +130,7 @@ def _severity(test: TestSet) -> str:
     return f"Tilt {test.tilt_px:.2f} px RMS per axis, blur {test.blur_px:.2f} px"
 
 
-def _gains(analysis: Analysis, published: Published | None) -> Section:
+def _gains(analysis: Analysis, published: Published) -> Section:
     tests = list(analysis.record.tests)
     rows = []
     for pair in analysis.comparisons():
@@ -144,7 +142,7 @@ def _gains(analysis: Analysis, published: Published | None) -> Section:
             str(len(pair.seeds)),
         ]
         rows.append(Row(cells + [_interval(pair.gain(test), "+z.1f") for test in tests]))
-    theirs = published.ap() if published and rows else {}
+    theirs = published.ap() if rows else {}
     for model in dict.fromkeys(model for model, _ in theirs):
         with_, without = theirs[model, "turbulent"], theirs[model, "clean"]
         gains = [f"{with_[t] - without[t]:+.1f}" if t in with_ else NO_VALUE for t in tests]
@@ -182,14 +180,14 @@ def _method(analysis: Analysis) -> str:
     return frames
 
 
-def _kept(analysis: Analysis, published: Published | None) -> Section:
+def _kept(analysis: Analysis, published: Published) -> Section:
     tests = [test for test in analysis.record.tests if test != "clean"]
     rows = [
         Row([arm_label(arm.name), arm.label, *(_interval(arm.kept(t), ".0f") for t in tests)])
         for arm in analysis.arms
         if tests and "clean" in analysis.record.tests
     ]
-    for (model, arm), ap in published.ap().items() if published and rows else ():
+    for (model, arm), ap in published.ap().items() if rows else ():
         shares = [f"{100 * ap[t] / ap['clean']:.0f}" if t in ap else NO_VALUE for t in tests]
         rows.append(Row([arm_label(arm), model, *shares], published=True))
     return Section(

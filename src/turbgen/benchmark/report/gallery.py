@@ -6,11 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from turbgen.evaluation.analysis import Analysis
+from turbgen.benchmark.analysis import Analysis
+from turbgen.benchmark.report.contents import arm_label, label_of_test
+from turbgen.benchmark.report.pages import data_url
 from turbgen.evaluation.detections import Detections, read_detections
 from turbgen.evaluation.labels import Labels
-from turbgen.evaluation.report.contents import arm_label, label_of_test
-from turbgen.evaluation.report.markup import data_url
 from turbgen.sources.images import grey_window, read_image, to_greys
 
 LONGEST_SIDE_PX = 960

@@ -11,13 +11,13 @@ import msgspec
 from filelock import FileLock
 from joblib import cpu_count
 
+from turbgen.benchmark.adapter import Adapter, code_digest, content_digest
+from turbgen.benchmark.job_run import Say, Steps
+from turbgen.benchmark.plan import VAL_SET, Job, Plan
+from turbgen.benchmark.profile import is_local
+from turbgen.benchmark.results import RESULTS, Result, Results, TestSet
 from turbgen.demo.source import write_demo_source
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.adapter import Adapter, code_digest, content_digest
-from turbgen.evaluation.plan import VAL_SET, Job, Plan
-from turbgen.evaluation.profile import is_local
-from turbgen.evaluation.results import RESULTS, Result, Results, TestSet
-from turbgen.evaluation.steps import Say, Steps
 from turbgen.files import write_atomically
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.overlap import refuse_shared_frames

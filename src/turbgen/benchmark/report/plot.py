@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from turbgen.evaluation.analysis import Analysis, Arm
-from turbgen.evaluation.report.contents import arm_label, label_of_test
-from turbgen.evaluation.results import gamma_of_test
+from turbgen.benchmark.analysis import Analysis, Arm
+from turbgen.benchmark.report.contents import arm_label, label_of_test
+from turbgen.benchmark.results import gamma_of_test
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

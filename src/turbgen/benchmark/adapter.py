@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from turbgen.benchmark.profile import Detector, is_local
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.profile import Detector, is_local
 from turbgen.files import sha256_of, sha256_of_file
 
 LOG_LINES_SHOWN = 15

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from dataclasses import astuple
 from typing import Any
 
-from turbgen.evaluation.analysis import Analysis
-from turbgen.evaluation.published import Published
+from turbgen.benchmark.analysis import Analysis
+from turbgen.benchmark.published import Published
 from turbgen.evaluation.scoring import METRICS
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def scores_csv(analysis: Analysis, published: Published | None) -> bytes:
+def scores_csv(analysis: Analysis, published: Published) -> bytes:
     """One row for each result and class, and one for each published score."""
     rows: list[list[Any]] = []
     for result in analysis.record.results:
@@ -28,7 +28,7 @@ def scores_csv(analysis: Analysis, published: Published | None) -> bytes:
                     " ".join(analysis.record.caveats),
                 ]
             )
-    for row in published.scores if published else ():
+    for row in published.scores:
         fractions = (row.percent[metric] / 100 for metric in METRICS)
         note = "From other implementations of the simulators."
         rows.append(

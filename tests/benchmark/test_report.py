@@ -7,7 +7,7 @@ import pytest
 from evaluation.blob_scenes import Lab, edit_labels, replace_in, turbgen
 from markdown_it import MarkdownIt
 
-from turbgen.evaluation.published import read_published
+from turbgen.benchmark.published import read_published
 
 AWKWARD = "=SUM(1) <b>x</b> | *y* $z^$ [a](b) & `c`"
 

@@ -1,8 +1,8 @@
-"""The scores that the study printed, from manifests/published-scores.json."""
+"""The scores that the study printed."""
+
+from importlib.resources import files
 
 import msgspec
-
-from turbgen.evaluation.profile import manifests_folder
 
 
 class PublishedScore(msgspec.Struct, frozen=True):
@@ -25,7 +25,6 @@ class Published(msgspec.Struct, frozen=True):
         return table
 
 
-def read_published() -> Published | None:
-    """None where turbgen runs without its checkout."""
-    path = manifests_folder() / "published-scores.json"
-    return msgspec.json.decode(path.read_bytes(), type=Published) if path.is_file() else None
+def read_published() -> Published:
+    data = files(__package__).joinpath("published-scores.json").read_bytes()
+    return msgspec.json.decode(data, type=Published)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from turbgen.augment import Turbulence
+from turbgen.benchmark.profile import Detector, Profile
+from turbgen.benchmark.results import UNTRAINED, gamma_of_test
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.profile import Detector, Profile
-from turbgen.evaluation.results import UNTRAINED, gamma_of_test
 from turbgen.simulators import P2S, Geometric, Stage, simulator_from_recipe
 from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
 from turbgen.simulators.study import TEST_SIMULATORS, warnings_of

@@ -1,40 +1,33 @@
 """A report's contents as Markdown and as HTML. All text is escaped here."""
 
-import re
 from base64 import b64encode
 from html import escape
 from importlib.resources import files
 from string import Template
 
-from turbgen.evaluation.report.contents import Contents, Section
+from turbgen.benchmark.report.contents import Contents, Section
+from turbgen.markup import markdown_text
 
 PLOT_TEXT = "AP of each detector and arm on each test set"
 HAS_FRAMES = "This page embeds test frames, which fall under their source's terms. See its end."
-# What opens emphasis, code, HTML, a link, a cell, an entity or mathematics. Brackets stay, as
-# intervals need them: without "](" they make no link.
-MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|&~$#]|(?<!\w)_|_(?!\w)|(?<=\])[(:]|:(?=//)|(?<=www)\.")
 
 
 def markdown(contents: Contents, plot_file: str) -> str:
-    blocks = [f"# {_plain(contents.title)}"]
-    blocks += [f"> **{_plain(warning)}**" for warning in contents.warnings]
-    blocks += map(_plain, contents.paragraphs)
+    blocks = [f"# {markdown_text(contents.title)}"]
+    blocks += [f"> **{markdown_text(warning)}**" for warning in contents.warnings]
+    blocks += map(markdown_text, contents.paragraphs)
     for section in contents.sections:
-        blocks += [f"## {_plain(section.title)}", *map(_plain, section.paragraphs)]
+        blocks += [f"## {markdown_text(section.title)}", *map(markdown_text, section.paragraphs)]
         if section.has_plot:
             blocks.append(f"![{PLOT_TEXT}]({plot_file})")
         blocks.append(_markdown_table(section))
     return "\n\n".join(blocks) + "\n"
 
 
-def _plain(text: str) -> str:
-    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
-
-
 def _markdown_table(section: Section) -> str:
     rule = ["---" if i < section.text_columns else "--:" for i in range(len(section.header))]
     header, *rows = (
-        [_plain(cell) for cell in cells]
+        [markdown_text(cell) for cell in cells]
         for cells in (section.header, *(row.cells for row in section.rows))
     )
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))

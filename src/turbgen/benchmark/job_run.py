@@ -15,12 +15,12 @@ from typing import IO
 
 import msgspec
 
+from turbgen.benchmark.adapter import Adapter, content_digest, digest_of
+from turbgen.benchmark.plan import VAL_SET, Job
+from turbgen.benchmark.results import Result
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.adapter import Adapter, content_digest, digest_of
 from turbgen.evaluation.detections import read_detections
 from turbgen.evaluation.labels import read_labels
-from turbgen.evaluation.plan import VAL_SET, Job
-from turbgen.evaluation.results import Result
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.files import write_atomically
 

@@ -1,13 +1,13 @@
 import pytest
-from evaluation.blob_scenes import PROFILE, REPOSITORY
+from evaluation.blob_scenes import PROFILE
 
+from turbgen.benchmark.adapter import code_digest
+from turbgen.benchmark.plan import plan_from_profile
+from turbgen.benchmark.profile import SHIPPED_PROFILES, Detector, adjusted, read_profile
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.adapter import code_digest
-from turbgen.evaluation.plan import plan_from_profile
-from turbgen.evaluation.profile import Detector, adjusted, read_profile
 
 
-@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("manifests/profiles/*.toml")), ids=str)
+@pytest.mark.parametrize("path", sorted(SHIPPED_PROFILES.glob("*.toml")), ids=str)
 def test_shipped_profiles_plan_and_name_adapters_that_exist(path):
     plan = plan_from_profile(read_profile(path.stem))
     assert {"clean", "geometric", "zernike", "p2s"} <= plan.tests.keys()

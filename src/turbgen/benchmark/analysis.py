@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from turbgen.benchmark.adapter import content_digest
+from turbgen.benchmark.results import Result, Results, read_results
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.adapter import content_digest
 from turbgen.evaluation.bootstrap import (
     Estimate,
     Resampling,
@@ -21,7 +22,6 @@ from turbgen.evaluation.bootstrap import (
 from turbgen.evaluation.detections import read_detections
 from turbgen.evaluation.labels import Labels, read_labels
 from turbgen.evaluation.matching import match
-from turbgen.evaluation.results import Result, Results, read_results
 from turbgen.sets.manifest import read_manifest
 
 Resampled = NDArray[np.float64]

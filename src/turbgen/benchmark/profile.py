@@ -15,6 +15,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Seed = Annotated[int, msgspec.Meta(ge=0)]
 NOT_EMPTY = msgspec.Meta(min_length=1)
 RESERVED_NAMES = ("sets", "source", "report")
+SHIPPED_PROFILES = Path(__file__).with_name("profiles")
 
 
 class Detector(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -67,18 +68,12 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
                 raise ValueError(f"The folder {name!r} is taken. Name the detector otherwise")
 
 
-def manifests_folder() -> Path:
-    """manifests/ of the checkout that turbgen runs from, or else of the working folder."""
-    in_checkout = Path(__file__).parents[3] / "manifests"
-    return in_checkout if in_checkout.is_dir() else Path("manifests")
-
-
 def read_profile(name_or_file: str) -> Profile:
     """Read a shipped profile by name, or any by path. Its paths are relative to its own file."""
-    shipped = {path.stem: path for path in sorted(manifests_folder().glob("profiles/*.toml"))}
+    shipped = {path.stem: path for path in sorted(SHIPPED_PROFILES.glob("*.toml"))}
     path = shipped.get(name_or_file, Path(name_or_file))
     if not path.is_file():
-        names = ", ".join(shipped) or "a shipped profile's name, from a checkout of turbgen"
+        names = ", ".join(shipped)
         raise TurbgenError(f"There is no profile {name_or_file!r}. Give a TOML file, or {names}.")
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))

@@ -3,14 +3,14 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from turbgen.benchmark.analysis import analyse
+from turbgen.benchmark.published import read_published
+from turbgen.benchmark.report.contents import report_contents
+from turbgen.benchmark.report.gallery import gallery_html
+from turbgen.benchmark.report.pages import html_page, markdown
+from turbgen.benchmark.report.plot import strength_plot_png
+from turbgen.benchmark.report.spreadsheet import gains_csv, scores_csv
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.analysis import analyse
-from turbgen.evaluation.published import read_published
-from turbgen.evaluation.report.contents import report_contents
-from turbgen.evaluation.report.gallery import gallery_html
-from turbgen.evaluation.report.markup import html_page, markdown
-from turbgen.evaluation.report.plot import strength_plot_png
-from turbgen.evaluation.report.spreadsheet import gains_csv, scores_csv
 from turbgen.files import write_atomically
 
 DEFAULT_FRAMES = 2

@@ -1,0 +1,1 @@
+"""Plans a benchmark from a profile, runs it, and reports on it."""
