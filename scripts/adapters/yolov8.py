@@ -1,66 +1,6 @@
-"""YOLOv8, trained by ultralytics (AGPL-3.0)."""
+"""The same as `python -m turbgen.detectors yolov8`."""
 
-import atexit
-import os
-import shutil
-import tempfile
-from functools import cache
-from pathlib import Path
-
-import contract
-from job import Job
-from prediction import Detector
-from starting_weights import RESNET18_IMAGENET, published
-
-ADAPTER = "yolov8"
-_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
-VARIANTS = {
-    **{
-        size: contract.Variant({"coco": published(f"{_RELEASE}/yolov8{size}.pt")})
-        for size in "nsmlx"
-    },
-    "resnet18": contract.Variant({"imagenet": RESNET18_IMAGENET}, batch=8),
-}
-
-
-@cache
-def isolate_ultralytics() -> None:
-    """Keep ultralytics off the network, out of the user's settings and from unpickling code.
-
-    It reads these variables as it is imported.
-    """
-    settings_folder = tempfile.mkdtemp(prefix="turbgen-ultralytics-")
-    atexit.register(shutil.rmtree, settings_folder, ignore_errors=True)
-    os.environ.update(
-        YOLO_OFFLINE="1",
-        YOLO_VERBOSE="0",  # its progress bar would write a line to the log at every step
-        YOLO_AUTOINSTALL="0",
-        YOLO_CONFIG_DIR=settings_folder,
-        ULTRALYTICS_SAFE_LOAD="1",
-    )
-    from ultralytics import settings
-
-    loggers = ("clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
-    settings.update(dict.fromkeys(("sync", *loggers), False))
-
-
-def train(job: Job) -> int:
-    isolate_ultralytics()
-    from yolo_training import train_job
-
-    return train_job(job)
-
-
-def load(checkpoint: str) -> Detector:
-    isolate_ultralytics()
-    from yolo_model import load_detector
-
-    return load_detector(Path(checkpoint), ADAPTER)
-
+from turbgen.detectors.__main__ import main
 
 if __name__ == "__main__":
-    contract.run(
-        contract.fetch_command(VARIANTS),
-        contract.train_command(ADAPTER, VARIANTS, train),
-        contract.predict_command(load),
-    )
+    main("yolov8")

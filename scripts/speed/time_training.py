@@ -23,13 +23,13 @@ TURBULENCE = Turbulence(Geometric(), strength=(25, 150))
 
 
 def ultralytics_rows(files: list[Path], scratch: Path) -> Iterator[Row]:
-    sys.path.append(str(Path(__file__).parents[1] / "adapters"))
-    from yolov8 import isolate_ultralytics
+    from turbgen.detectors.yolov8 import isolate_ultralytics
 
     isolate_ultralytics()
     from ultralytics.cfg import get_cfg
     from ultralytics.nn.tasks import DetectionModel
-    from ultralytics_turbulence import TurbulentDataset
+
+    from turbgen.augment.ultralytics import TurbulentDataset
 
     source = Source(repeated_source(files, scratch / "yolo-source", len(files)))
     train, val = (

@@ -12,14 +12,15 @@ import cv2
 import numpy as np
 import torch
 
+from turbgen.detectors import shipped
+from turbgen.detectors.yolov8 import isolate_ultralytics
 from turbgen.sets.plan import Settings, plan_test, plan_train
 from turbgen.sets.render import render_sets
 from turbgen.sources.source import Source
 
 ADAPTERS = Path(__file__).parents[2] / "scripts" / "adapters"
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-sys.path.insert(0, str(ADAPTERS))
-runpy.run_path(str(ADAPTERS / "yolov8.py"))["isolate_ultralytics"]()
+isolate_ultralytics()
 
 SMALL = {"yolov8": "n", "rtmdet": "tiny", "dino": "tiny"}
 COCO_CAR = 2
@@ -115,9 +116,10 @@ def coco_checkpoint(adapter, variant, path):
         torch.save({"model": model.half(), "train_args": {}}, path)
         return model.float().state_dict()
 
-    import mmdet_model
     from mmengine.logging import HistoryBuffer
     from mmengine.model import revert_sync_batchnorm
+
+    from turbgen.detectors.mmdet import model as mmdet_model
 
     model = revert_sync_batchnorm(mmdet_model.build_model(recipe(adapter, variant), 80, False))
     model.init_weights()
@@ -133,7 +135,7 @@ def coco_checkpoint(adapter, variant, path):
 
 def recipe(adapter, variant, imgsz=None):
     name = {"rtmdet": "RTMDet", "dino": "DINO"}[adapter]
-    return runpy.run_path(str(ADAPTERS / f"{adapter}.py"))[name](variant, imgsz)
+    return getattr(shipped(adapter), name)(variant, imgsz)
 
 
 def is_backbone(adapter, name):

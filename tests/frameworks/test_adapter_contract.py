@@ -10,17 +10,16 @@ import pytest
 import torch
 from frameworks import adapter_kit as kit  # isort: split
 
-import checkpoints
-from coco_set import read_set
-from job import Job
-from sample_stream import RoundSampler
-from starting_weights import Download
-
 from turbgen import TurbgenError
+from turbgen.augment.sample_stream import RoundSampler
+from turbgen.detectors import checkpoints
+from turbgen.detectors.coco_set import read_set
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.starting_weights import Download
 
 
 def job_on(sets, out, **changes):
-    job = Job(
+    job = TrainingJob(
         adapter="yolov8",
         model="x",
         weights="coco",
@@ -34,6 +33,7 @@ def job_on(sets, out, **changes):
         imgsz=None,
         batch=2,
         gpus=0,
+        cores=1,
         augment=True,
         turbulence_spec=None,
     )
@@ -122,8 +122,8 @@ def test_equal_steps_get_one_schedule_whatever_the_sets(sets, tmp_path):
 
 
 def test_learning_rates_follow_the_total_batch(sets, tmp_path):
-    import mmdet_training
-    import yolo_training
+    from turbgen.detectors.mmdet import training as mmdet_training
+    from turbgen.detectors.ultralytics import training as yolo_training
 
     def rates(gpus):
         job = job_on(sets, tmp_path, gpus=gpus)
@@ -170,8 +170,9 @@ def test_make_benchmark_passes_a_path_as_text(tmp_path):
 
 
 def test_the_focal_loss_that_cuda_would_use_equals_the_cpus():
-    import mmcv_fallback  # noqa: F401
     from mmdet.models.losses import focal_loss
+
+    from turbgen.detectors.mmdet import mmcv_fallback  # noqa: F401
 
     logits, labels = torch.linspace(-3, 3, 8).reshape(4, 2), torch.tensor([0, 2, 1, 2])
     on_cuda = focal_loss.sigmoid_focal_loss(logits, labels, None, gamma=2.0, alpha=0.25)

@@ -27,7 +27,7 @@ def data_yaml(sets, tmp_path, monkeypatch):
 
 
 def batches_of_two_epochs(data_yaml, turbulence, *, workers=0, **overrides):
-    from ultralytics_turbulence import turbulent_trainer
+    from turbgen.augment.ultralytics import turbulent_trainer
 
     settings = {"model": "yolov8n.yaml", "data": str(data_yaml), "imgsz": 128, "epochs": 2}
     trainer = turbulent_trainer(turbulence)(
@@ -116,7 +116,7 @@ def test_albumentations_runs_on_every_sample(sets, tmp_path, monkeypatch):
 
 
 def test_the_trained_resnet_variant_still_computes_imagenet_features(sets, tmp_path, monkeypatch):
-    import yolo_model
+    from turbgen.detectors.ultralytics import model as yolo_model
 
     resnet = torchvision.models.resnet18()
     resnet(torch.randn(2, 3, 64, 64))  # moves its BatchNorm statistics

@@ -108,7 +108,7 @@ def test_turbulence_changes_the_pixels_that_reach_the_model(adapter, sets, tmp_p
 
 @every_adapter
 def test_an_interrupted_run_ends_with_the_same_weights(adapter, sets, tmp_path, monkeypatch):
-    import checkpoints
+    from turbgen.detectors import checkpoints
 
     whole = kit.train(adapter, sets, tmp_path / "whole", steps=None, epochs=2)
     save = checkpoints.save

@@ -99,7 +99,7 @@ def test_a_full_model_starts_from_80_classes(adapter, model, sets, tmp_path):
 
 def test_mmdet_trains_in_two_processes(sets, tmp_path, monkeypatch):
     """With no GPU, the two ranks share the CPU."""
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("turbgen.detectors.contract.training_gpus", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     kit.train("dino", sets, tmp_path, steps=None, epochs=2)
     summary = json.loads((tmp_path / "train.json").read_bytes())
@@ -110,7 +110,8 @@ def test_mmdet_trains_in_two_processes(sets, tmp_path, monkeypatch):
 def test_the_job_survives_the_handover_to_ultralytics_launcher(sets, tmp_path, monkeypatch):
     """Its launcher needs GPUs, so the script that it would start in each process is run once."""
     from ultralytics.utils.dist import generate_ddp_command
-    from yolo_training import JobTrainer
+
+    from turbgen.detectors.ultralytics.training import JobTrainer
 
     def launch(trainer):
         _, script = generate_ddp_command(trainer)

@@ -7,7 +7,7 @@ import albumentations
 import numpy as np
 import pytest
 import torch
-from doc_examples import ROOT, python_example
+from doc_examples import python_example
 from mmengine import Config
 from mmengine.model import BaseModel
 from mmengine.runner import Runner
@@ -28,8 +28,7 @@ def beside_the_demo(tmp_path_factory):
         counts = {"train_videos": 3, "test_videos": 1, "frames_per_video": 2}
         source, out = Source(write_demo_source(Path("demo/source"), **counts)), Path("demo")
         render_sets(plan_train(source, out, []) + plan_test(source, out, [None]), jobs=1)
-        patch.syspath_prepend(ROOT / "scripts/adapters")
-        importlib.import_module("mmcv_fallback")
+        importlib.import_module("turbgen.detectors.mmdet.mmcv_fallback")
         yield
 
 

@@ -47,7 +47,7 @@ def _follow(results: dict[str, Any], distorted: Distorted) -> None:
     if isinstance(boxes, np.ndarray):
         results["gt_bboxes"] = distorted.boxes(boxes).astype(boxes.dtype)
     elif boxes is not None:
-        results["gt_bboxes"] = type(boxes)(distorted.boxes(boxes.numpy()))
+        results["gt_bboxes"] = type(boxes)(distorted.boxes(boxes.numpy()), dtype=boxes.dtype)
     if masks is not None:
         if isinstance(masks.masks, np.ndarray):
             moved: Any = [distorted.mask(mask) for mask in masks.masks]

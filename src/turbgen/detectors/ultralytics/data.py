@@ -4,15 +4,15 @@ import random
 from typing import Any
 
 import numpy as np
-from coco_set import LabelledFrame
 from ultralytics.data.augment import Compose, RandomPerspective
 from ultralytics.utils import IterableSimpleNamespace
-from ultralytics_turbulence import TurbulentDataset
 
+from turbgen.augment.ultralytics import TurbulentDataset
+from turbgen.detectors.coco_set import LabelledFrame
 from turbgen.errors import TurbgenError
 
 
-class SetDataset(TurbulentDataset):
+class YoloSetDataset(TurbulentDataset):
     """Takes a list of frames where ultralytics takes a folder."""
 
     def get_img_files(self, img_path: list[LabelledFrame]) -> list[str]:
@@ -24,7 +24,7 @@ class SetDataset(TurbulentDataset):
             {
                 "im_file": str(frame.path),
                 "shape": (frame.height, frame.width),
-                "cls": np.float32([classes.index(name) for name in frame.names]).reshape(-1, 1),
+                "cls": np.array([classes.index(name) for name in frame.names], np.float32)[:, None],
                 "bboxes": frame.boxes,
                 "segments": [],
                 "normalized": False,
@@ -39,12 +39,12 @@ class SetDataset(TurbulentDataset):
         if not any(step.transform for step in steps):
             raise TurbgenError(
                 "ultralytics could not set up albumentations and would train without it. "
-                "Install scripts/detector-requirements.txt."
+                "Install turbgen[ultralytics]."
             )
         return transforms
 
 
-class CropDataset(SetDataset):
+class CropDataset(YoloSetDataset):
     """Small windows at the model's scale, most of them around an object.
 
     Most of a street frame is sky and road. A CPU learns several times faster without them.

@@ -3,18 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-import checkpoints
-import mmcv_fallback  # noqa: F401  # isort: split
+import turbgen.detectors.mmdet.mmcv_fallback  # noqa: F401
+
+# isort: split
+
 import numpy as np
 import torch
 from mmcv.transforms import Compose
 from mmdet.datasets import CocoDataset
 from mmdet.registry import MODELS
 from mmdet.utils import register_all_modules
-from mmdet_recipe import Recipe
 from mmengine.model import revert_sync_batchnorm
-from prediction import Detections
 
+from turbgen.detectors import checkpoints
+from turbgen.detectors.mmdet.recipe import DetectorRecipe
+from turbgen.detectors.prediction import FoundBoxes
 from turbgen.errors import TurbgenError
 
 register_all_modules()
@@ -45,7 +48,7 @@ class _Ignored:
     def __setstate__(self, state: Any) -> None: ...
 
 
-def build_model(recipe: Recipe, classes: int, frozen: bool) -> torch.nn.Module:
+def build_model(recipe: DetectorRecipe, classes: int, frozen: bool) -> torch.nn.Module:
     return MODELS.build(recipe.model(classes, frozen))
 
 
@@ -80,21 +83,21 @@ def _coco_classes() -> tuple[str, ...]:
 
 
 class MMDetDetector:
-    def __init__(self, model: torch.nn.Module, recipe: Recipe, classes: list[str]) -> None:
+    def __init__(self, model: torch.nn.Module, recipe: DetectorRecipe, classes: list[str]) -> None:
         self.model = model.eval()
         self.classes = classes
         pack = {"type": "PackDetInputs", "meta_keys": ("ori_shape", "img_shape", "scale_factor")}
         self._pipeline = Compose([*recipe.test_pipeline(), pack])
 
     @torch.no_grad()
-    def __call__(self, image_bgr: np.ndarray) -> Detections:
+    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
         packed = self._pipeline({"img": image_bgr, "ori_shape": image_bgr.shape[:2]})
         (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
         found = sample.pred_instances.cpu().numpy()
-        return Detections(found.bboxes, found.scores, found.labels)
+        return FoundBoxes(found.bboxes, found.scores, found.labels)
 
 
-def load_detector(path: Path, recipe_class: type[Recipe]) -> MMDetDetector:
+def load_detector(path: Path, recipe_class: type[DetectorRecipe]) -> MMDetDetector:
     checkpoint = checkpoints.load_trained(path, recipe_class.adapter)
     recipe = recipe_class(checkpoint["model"], checkpoint["imgsz"])
     model = revert_sync_batchnorm(build_model(recipe, len(checkpoint["classes"]), frozen=True))

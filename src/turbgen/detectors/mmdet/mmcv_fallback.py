@@ -32,7 +32,7 @@ def _missing_operator(name: str) -> Callable[..., None]:
 
 
 def _install() -> None:
-    extension = types.ModuleType("mmcv._ext")
+    extension: Any = types.ModuleType("mmcv._ext")
     extension.__spec__ = importlib.machinery.ModuleSpec(extension.__name__, None)
     extension.nms = _nms
     extension.__getattr__ = _missing_operator

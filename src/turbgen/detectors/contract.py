@@ -1,7 +1,6 @@
 """The command line that every adapter shares: fetch, train and predict. See docs/adapters.md."""
 
 import json
-import os
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import redirect_stdout
@@ -10,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from coco_set import read_set
-from job import Job
-from prediction import Detector, predict_set
-from run_folder import claim, refuse_inside_sets, refuse_unfit_sets
-from starting_weights import Download
 
+from turbgen.detectors import DEFAULT_BATCH
+from turbgen.detectors.coco_set import read_set
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.machine import cores, training_gpus
+from turbgen.detectors.prediction import Predictor, predict_set
+from turbgen.detectors.run_folder import claim, refuse_inside_sets, refuse_unfit_sets
+from turbgen.detectors.starting_weights import Download
 from turbgen.errors import TurbgenError
 from turbgen.files import write_atomically
 
@@ -28,17 +29,7 @@ class Variant:
     """A size of a detector: its published weights by kind, and its default batch per GPU."""
 
     weights: Mapping[str, Download] = field(default_factory=dict)
-    batch: int = 2
-
-
-def run(*commands: click.Command) -> None:
-    """Run an adapter's command line, with bad input reported as one message."""
-    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    try:
-        click.Group(commands=list(commands), help=sys.modules["__main__"].__doc__)()
-    except (TurbgenError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    batch: int = DEFAULT_BATCH
 
 
 def fetch_command(variants: Mapping[str, Variant]) -> click.Command:
@@ -55,7 +46,7 @@ def fetch_command(variants: Mapping[str, Variant]) -> click.Command:
 
 
 def train_command(
-    adapter: str, variants: Mapping[str, Variant], train_job: Callable[[Job], int]
+    adapter: str, variants: Mapping[str, Variant], train_job: Callable[[TrainingJob], int]
 ) -> click.Command:
     """``train_job`` leaves the best model in ``job.checkpoint_file`` and returns its steps."""
 
@@ -93,9 +84,7 @@ def train_command(
         training, validation = [read_set(folder) for folder in train_sets], read_set(val)
         refuse_unfit_sets(training, validation, list(test_sets))
 
-        import torch
-
-        job = Job(
+        job = TrainingJob(
             adapter=adapter,
             model=model,
             weights=kind,
@@ -104,7 +93,8 @@ def train_command(
             val=validation,
             out=out.absolute(),
             batch=batch or variants[model].batch,
-            gpus=torch.cuda.device_count(),
+            gpus=training_gpus(),
+            cores=cores(),
             turbulence_spec=_read_spec(turbulence),
             **options,
         )
@@ -114,7 +104,7 @@ def train_command(
     return train
 
 
-def predict_command(load: Callable[..., Detector], *options: click.Option) -> click.Command:
+def predict_command(load: Callable[..., Predictor], *options: click.Option) -> click.Command:
     """``load`` gets the checkpoint, and the values of ``options`` by name."""
 
     @click.command(params=list(options))
@@ -139,8 +129,8 @@ def predict_command(load: Callable[..., Detector], *options: click.Option) -> cl
     return predict
 
 
-def _train(job: Job, train_job: Callable[[Job], int]) -> None:
-    import checkpoints
+def _train(job: TrainingJob, train_job: Callable[[TrainingJob], int]) -> None:
+    from turbgen.detectors import checkpoints
 
     summary = job.out / "train.json"
     with claim(job), redirect_stdout(sys.stderr):

@@ -1,7 +1,4 @@
-"""Turbulence inside ultralytics' detection trainer.
-
-This file imports ultralytics (AGPL-3.0), so it stands outside the turbgen package.
-"""
+"""Turbulence inside ultralytics' detection trainer. ultralytics is AGPL-3.0."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from sample_stream import RoundSampler, seeded_by
 from torch.utils.data import DataLoader
 from ultralytics.data import YOLODataset
 from ultralytics.models.yolo.detect import DetectionTrainer
@@ -20,6 +16,7 @@ from ultralytics.utils.patches import imread
 from ultralytics.utils.torch_utils import torch_distributed_zero_first
 
 from turbgen.augment import Draw, Turbulence
+from turbgen.augment.sample_stream import RoundSampler, seeded_by
 
 
 class TurbulentDataset(YOLODataset):

@@ -8,27 +8,31 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import checkpoints
+import turbgen.detectors.mmdet.mmcv_fallback  # noqa: F401
+
+# isort: split
+
 import cloudpickle
-import mmcv_fallback  # noqa: F401  # isort: split
-import mmdet_model
 import torch
-from job import Job
 from mmdet.models.layers import ExpMomentumEMA
-from mmdet_data import SetDataset
-from mmdet_recipe import Recipe
 from mmengine.dataset import pseudo_collate
 from mmengine.dist import get_dist_info, is_main_process
 from mmengine.hooks import Hook
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.runner import Runner
-from sample_stream import RoundSampler
 from torch.utils.data import DataLoader
 
+from turbgen.augment.sample_stream import RoundSampler
+from turbgen.detectors import checkpoints
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.mmdet import model as mmdet_model
+from turbgen.detectors.mmdet.data import MMDetSetDataset
+from turbgen.detectors.mmdet.recipe import DetectorRecipe
+from turbgen.detectors.progress import StepLog
 from turbgen.errors import TurbgenError
 
 
-def train_job(job: Job, recipe: Recipe) -> int:
+def train_job(job: TrainingJob, recipe: DetectorRecipe) -> int:
     if checkpoints.steps_taken(job) < job.schedule().steps:
         if job.gpus > 1:
             _launch(job, recipe)
@@ -37,10 +41,10 @@ def train_job(job: Job, recipe: Recipe) -> int:
     return checkpoints.steps_taken(job)
 
 
-def build_runner(job: Job, recipe: Recipe) -> Runner:
+def build_runner(job: TrainingJob, recipe: DetectorRecipe) -> Runner:
     schedule = job.schedule()
     rank, ranks = get_dist_info()
-    dataset = SetDataset(job, recipe)
+    dataset = MMDetSetDataset(job, recipe)
     loader = DataLoader(
         dataset,
         batch_size=job.batch,
@@ -70,7 +74,7 @@ def build_runner(job: Job, recipe: Recipe) -> Runner:
         train_dataloader=loader,
         train_cfg={"by_epoch": True, "max_epochs": schedule.rounds},
         optim_wrapper=optimiser(job, recipe),
-        default_hooks={"checkpoint": None, "logger": {"type": "LoggerHook", "interval": 50}},
+        default_hooks={"checkpoint": None, "logger": None},
         custom_hooks=[_JobHook(job, recipe)],
         launcher="pytorch" if ranks > 1 else "none",
         randomness={"seed": job.seed},
@@ -78,7 +82,7 @@ def build_runner(job: Job, recipe: Recipe) -> Runner:
     )
 
 
-def optimiser(job: Job, recipe: Recipe) -> dict[str, Any]:
+def optimiser(job: TrainingJob, recipe: DetectorRecipe) -> dict[str, Any]:
     wrapper = recipe.config().optim_wrapper.to_dict()
     if job.weights == "coco":
         wrapper["optimizer"]["lr"] *= job.schedule().batch / recipe.reference_batch
@@ -99,8 +103,9 @@ class _ExactEMA(ExpMomentumEMA):
 class _JobHook(Hook):
     """Loads, schedules, averages, validates and saves. Each is a function of the step alone."""
 
-    def __init__(self, job: Job, recipe: Recipe) -> None:
+    def __init__(self, job: TrainingJob, recipe: DetectorRecipe) -> None:
         self.job, self.recipe, self.schedule = job, recipe, job.schedule()
+        self.log = StepLog(self.schedule.steps)
 
     def before_train(self, runner: Runner) -> None:
         job = self.job
@@ -133,6 +138,8 @@ class _JobHook(Hook):
             raise TurbgenError(f"Training diverged at step {runner.iter}. Try another --seed.")
         if self.ema is not None:
             self.ema.update_parameters(self.model)
+        if is_main_process():
+            self.log.write(runner.iter + 1, {"loss": outputs["loss"]})
 
     def after_train_epoch(self, runner: Runner) -> None:
         job, step = self.job, runner.iter
@@ -149,14 +156,15 @@ class _JobHook(Hook):
         return {name: part for name, part in parts.items() if part is not None}
 
 
-def _launch(job: Job, recipe: Recipe) -> None:
+def _launch(job: TrainingJob, recipe: DetectorRecipe) -> None:
     """Start one process per GPU through torch's launcher, as mmdet's dist_train.sh does."""
     with tempfile.TemporaryDirectory() as folder:
         handover = Path(folder) / "job.pickle"
         handover.write_bytes(cloudpickle.dumps((job, recipe)))
         launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
         options = ["--local-addr=127.0.0.1", f"--nproc-per-node={job.gpus}"]
-        if subprocess.run([*launcher, *options, __file__, handover], stdout=2).returncode:
+        command = [*launcher, *options, "-m", __name__, str(handover)]
+        if subprocess.run(command, stdout=2).returncode:
             raise TurbgenError("A training process failed. Its own message stands above.")
 
 

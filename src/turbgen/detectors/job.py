@@ -1,12 +1,11 @@
 """One training run: its sets, its schedule, and the files that it keeps in its folder."""
 
 import math
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coco_set import CocoSet, LabelledFrame
+from turbgen.detectors.coco_set import CocoSet, LabelledFrame
 
 if TYPE_CHECKING:
     from turbgen.augment import Turbulence
@@ -37,7 +36,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class TrainingJob:
     adapter: str
     model: str
     weights: str  # "coco" (a whole detector), "imagenet" (its backbone) or "random"
@@ -51,6 +50,7 @@ class Job:
     imgsz: int | None
     batch: int  # per GPU
     gpus: int
+    cores: int
     augment: bool
     turbulence_spec: dict[str, Any] | None
 
@@ -70,7 +70,7 @@ class Job:
     @property
     def workers(self) -> int:
         """Data-loading processes per GPU. On a CPU they would only take cores from the model."""
-        return min(8, (os.cpu_count() or 1) // self.gpus) if self.gpus else 0
+        return min(8, max(self.cores // self.gpus, 1)) if self.gpus else 0
 
     @property
     def resume_file(self) -> Path:
@@ -85,6 +85,7 @@ class Job:
         if self.epochs is not None:
             per_epoch = math.ceil(len(self.frames) / batch)
             return Schedule(steps=per_epoch * self.epochs, round_steps=per_epoch, batch=batch)
+        assert self.steps is not None
         round_steps = max(min(math.ceil(self.steps / 10), 100), math.ceil(self.steps / MOST_ROUNDS))
         return Schedule(steps=self.steps, round_steps=round_steps, batch=batch)
 

@@ -5,9 +5,9 @@ from typing import Any, Protocol
 
 import cv2
 import numpy as np
-from coco_set import CocoSet
 from tqdm import tqdm
 
+from turbgen.detectors.coco_set import CocoSet
 from turbgen.errors import TurbgenError
 
 # AP integrates over the whole precision-recall curve, so nearly every detection is kept.
@@ -16,19 +16,19 @@ MOST_DETECTIONS = 300
 
 
 @dataclass(frozen=True)
-class Detections:
+class FoundBoxes:
     boxes: np.ndarray  # (N, 4): x1, y1, x2, y2 in the frame's own pixels
     scores: np.ndarray
     labels: np.ndarray  # indices into the detector's classes
 
 
-class Detector(Protocol):
+class Predictor(Protocol):
     classes: list[str]
 
-    def __call__(self, image_bgr: np.ndarray) -> Detections: ...
+    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes: ...
 
 
-def predict_set(detector: Detector, coco_set: CocoSet) -> list[dict[str, Any]]:
+def predict_set(detector: Predictor, coco_set: CocoSet) -> list[dict[str, Any]]:
     """Detect in every frame. Classes are matched by name, and those the set lacks are dropped."""
     category_ids = _category_id_of_label(detector.classes, coco_set)
     results = []

@@ -58,8 +58,8 @@ def _frame(
     height, width = image["height"], image["width"]
     boxes = np.array([a["bbox"] for a in annotations], dtype=np.float32).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]
-    boxes = boxes.clip(0, np.float32([width, height, width, height]))
-    kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    boxes = boxes.clip(0, np.array([width, height] * 2, np.float32))
+    kept = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 0
     return LabelledFrame(
         id=image["id"],
         path=folder.absolute() / "images" / image["file_name"],

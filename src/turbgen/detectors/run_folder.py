@@ -6,9 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from coco_set import CocoSet
-from job import Job
-
+from turbgen.detectors.coco_set import CocoSet
+from turbgen.detectors.job import TrainingJob
 from turbgen.errors import TurbgenError
 from turbgen.files import locked, sha256_of_file, write_atomically
 from turbgen.sets.overlap import refuse_shared_frames
@@ -44,7 +43,7 @@ def refuse_inside_sets(path: Path, sets: list[CocoSet]) -> None:
 
 
 @contextmanager
-def claim(job: Job) -> Iterator[None]:
+def claim(job: TrainingJob) -> Iterator[None]:
     """Hold ``job.out``, which must be empty or hold this same job."""
     refuse_inside_sets(job.out, [*job.train, job.val])
     record, identity = job.out / "job.json", _identity(job)
@@ -66,7 +65,7 @@ def claim(job: Job) -> Iterator[None]:
         yield
 
 
-def _identity(job: Job) -> dict[str, Any]:
+def _identity(job: TrainingJob) -> dict[str, Any]:
     """What decides the result. Sets and weights count by content, so they may move."""
     return {
         "adapter": job.adapter,
@@ -81,5 +80,5 @@ def _identity(job: Job) -> dict[str, Any]:
         "batch": job.batch,
         "gpus": max(job.gpus, 1),
         "augment": job.augment,
-        "turbulence": job.turbulence().recipe() if job.turbulence_spec is not None else None,
+        "turbulence": turbulence.recipe() if (turbulence := job.turbulence()) else None,
     }

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from job import Job
-from prediction import Detector, predict_set
 
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.prediction import Predictor, predict_set
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.detections import detections_from_results
 from turbgen.evaluation.labels import read_labels
@@ -42,11 +42,11 @@ def load_trained(path: Path, adapter: str) -> dict[str, Any]:
     return checkpoint
 
 
-def steps_taken(job: Job) -> int:
+def steps_taken(job: TrainingJob) -> int:
     return load(job.resume_file)["step"] if job.resume_file.exists() else 0
 
 
-def keep_if_best(job: Job, step: int, detector: Detector, model: torch.nn.Module) -> None:
+def keep_if_best(job: TrainingJob, step: int, detector: Predictor, model: torch.nn.Module) -> None:
     """Score ``detector`` on the validation set, and keep ``model`` if none has done better."""
     ap = validation_ap(job, detector)
     print(f"Step {step}: AP {ap:.4f} on {job.val.folder.name}", file=sys.stderr)
@@ -65,7 +65,7 @@ def keep_if_best(job: Job, step: int, detector: Detector, model: torch.nn.Module
         )
 
 
-def validation_ap(job: Job, detector: Detector) -> float:
+def validation_ap(job: TrainingJob, detector: Predictor) -> float:
     labels = read_labels(job.val.folder)
     detections = detections_from_results(predict_set(detector, job.val), labels)
     return score(match(labels, detections))["AP"]

@@ -3,11 +3,9 @@
 import math
 from pathlib import Path
 
-import checkpoints
 import numpy as np
 import torch
 import torchvision
-from prediction import LOWEST_SCORE, MOST_DETECTIONS, Detections
 from safetensors.torch import load_file
 from ultralytics.data.augment import LetterBox
 from ultralytics.nn.tasks import DetectionModel, torch_safe_load
@@ -15,6 +13,8 @@ from ultralytics.utils.nms import non_max_suppression
 from ultralytics.utils.ops import scale_boxes
 from ultralytics.utils.torch_utils import initialize_weights
 
+from turbgen.detectors import checkpoints
+from turbgen.detectors.prediction import LOWEST_SCORE, MOST_DETECTIONS, FoundBoxes
 from turbgen.errors import TurbgenError
 
 DEFAULT_IMGSZ = 640
@@ -91,7 +91,7 @@ class YoloDetector:
         self._letterbox = LetterBox(new_shape=(imgsz or DEFAULT_IMGSZ,) * 2, auto=True)
 
     @torch.no_grad()
-    def __call__(self, image_bgr: np.ndarray) -> Detections:
+    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
         device = next(self.model.parameters()).device
         rgb = torch.from_numpy(self._letterbox(image=image_bgr)).to(device).flip(-1)
         batch = rgb[None].permute(0, 3, 1, 2) / 255
@@ -105,7 +105,7 @@ class YoloDetector:
         )
         found = found.cpu()
         boxes = scale_boxes(batch.shape[2:], found[:, :4], image_bgr.shape[:2])
-        return Detections(boxes.numpy(), found[:, 4].numpy(), found[:, 5].int().numpy())
+        return FoundBoxes(boxes.numpy(), found[:, 4].numpy(), found[:, 5].int().numpy())
 
 
 def load_detector(path: Path, adapter: str) -> YoloDetector:

@@ -1,26 +1,26 @@
 """ultralytics' trainer, held to a job's steps, validation set and checkpoint files."""
 
 import subprocess
-import sys
 from typing import Any
 
 import albumentations
-import checkpoints
 import torch
-import yolo_model
-from job import Job
 from torch.utils.data import DataLoader
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import RANK
 from ultralytics.utils.torch_utils import unwrap_model
-from ultralytics_turbulence import TurbulentTrainer
-from yolo_data import CropDataset, SetDataset
 
+from turbgen.augment.ultralytics import TurbulentTrainer
+from turbgen.detectors import checkpoints
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.progress import StepLog
+from turbgen.detectors.ultralytics import model as yolo_model
+from turbgen.detectors.ultralytics.data import CropDataset, YoloSetDataset
 from turbgen.errors import TurbgenError
 
 
-def train_job(job: Job) -> int:
+def train_job(job: TrainingJob) -> int:
     if checkpoints.steps_taken(job) < job.schedule().steps:
         threads = torch.get_num_threads()
         trainer = trainer_class(job)(overrides=settings(job))
@@ -32,14 +32,14 @@ def train_job(job: Job) -> int:
     return checkpoints.steps_taken(job)
 
 
-def trainer_class(job: Job) -> type["JobTrainer"]:
+def trainer_class(job: TrainingJob) -> type["JobTrainer"]:
     """On several GPUs, ultralytics hands its processes the class, so the job travels in it."""
-    dataset_class = CropDataset if job.model == "resnet18" and job.augment else SetDataset
+    dataset_class = CropDataset if job.model == "resnet18" and job.augment else YoloSetDataset
     attributes = {"job": job, "turbulence": job.turbulence(), "dataset_class": dataset_class}
     return type("JobTrainer", (JobTrainer,), attributes)
 
 
-def settings(job: Job) -> dict[str, Any]:
+def settings(job: TrainingJob) -> dict[str, Any]:
     schedule = job.schedule()
     if job.weights == "coco":
         # ultralytics' rates are for batches of 64. Its gradient clipping hides the batch size.
@@ -82,7 +82,7 @@ def settings(job: Job) -> dict[str, Any]:
 class JobTrainer(TurbulentTrainer):
     """One of ultralytics' epochs is one round of the job's schedule."""
 
-    job: Job
+    job: TrainingJob
     steps_taken = 0
 
     def get_dataset(self) -> dict[str, Any]:
@@ -97,10 +97,11 @@ class JobTrainer(TurbulentTrainer):
 
     def setup_model(self) -> dict[str, Any] | None:
         job = self.job
+        self.log = StepLog(job.schedule().steps)
         self.model = yolo_model.build_model(job.model, job.classes)
-        if job.weights == "imagenet":
+        if job.weights_file and job.weights == "imagenet":
             yolo_model.load_imagenet_backbone(self.model, job.weights_file)
-        elif job.weights == "coco":
+        elif job.weights_file:
             yolo_model.load_pretrained_detector(self.model, job.weights_file)
         else:
             # At ultralytics' 0.03, the initial statistics would outweigh a short run's real ones.
@@ -120,11 +121,13 @@ class JobTrainer(TurbulentTrainer):
             raise TurbgenError("The GPU ran out of memory. Lower --batch or --imgsz.")
         return schedule.round_steps, schedule.steps
 
-    def get_dataloader(self, dataset_path: Any, mode: str = "train", **options: Any) -> DataLoader:
+    def get_dataloader(
+        self, dataset_path: Any, batch_size: int = 16, rank: int = 0, mode: str = "train"
+    ) -> DataLoader:
         """Only training has a loader: ``validate`` reads its set as ``predict`` will."""
         if mode != "train":
             return DataLoader([])
-        return super().get_dataloader(dataset_path, mode=mode, **options)
+        return super().get_dataloader(dataset_path, batch_size, rank, mode)
 
     def _build_train_pipeline(self) -> None:
         BaseTrainer._build_train_pipeline(self)  # without the survey of validation labels
@@ -137,6 +140,8 @@ class JobTrainer(TurbulentTrainer):
     def optimizer_step(self) -> None:
         super().optimizer_step()
         self.steps_taken += 1
+        if RANK <= 0:
+            self.log.write(self.steps_taken, self.tloss)
 
     def validate(self) -> tuple[dict[str, float], None]:
         if RANK <= 0 and self.job.schedule().validates_after(self.steps_taken):
@@ -159,8 +164,6 @@ class JobTrainer(TurbulentTrainer):
             "optimizer": self.optimizer.state_dict(),
         }
         checkpoints.save(self.job.resume_file, state)
-        losses = ", ".join(f"{name} {value:.3f}" for name, value in self.tloss.items())
-        print(f"Step {self.steps_taken} of {self.job.schedule().steps}: {losses}", file=sys.stderr)
         return True
 
     def resume_training(self, ckpt: dict[str, Any] | None) -> None:

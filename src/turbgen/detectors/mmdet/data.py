@@ -4,29 +4,32 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-import mmcv_fallback  # noqa: F401  # isort: split
-from job import Job
+import turbgen.detectors.mmdet.mmcv_fallback
+
+# isort: split
+
 from mmcv.transforms import Compose
 from mmdet.datasets.transforms import MixUp, Mosaic, PackDetInputs
 from mmdet.registry import TRANSFORMS
-from mmdet_recipe import Recipe
-from sample_stream import seeded_by
 
 import turbgen.augment.mmdet  # noqa: F401  (registers the Turbulence step)
 from turbgen.augment import Draw
+from turbgen.augment.sample_stream import seeded_by
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.mmdet.recipe import DetectorRecipe, Step
 
 
-class SetDataset:
+class MMDetSetDataset:
     """Every frame of a mosaic or mix-up is read, and distorted, afresh.
 
     RTMDet's own CachedMosaic and CachedMixUp reuse what a worker last saw. That would repeat
     distortions and make the samples depend on the number of workers.
     """
 
-    def __init__(self, job: Job, recipe: Recipe) -> None:
+    def __init__(self, job: TrainingJob, recipe: DetectorRecipe) -> None:
         self.frames, self.recipe = job.frames, recipe
         self.metainfo = {"classes": job.classes}
-        load = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}]
+        load: list[Step] = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}]
         if job.turbulence_spec is not None:
             load.append({"type": "Turbulence", "recipe": job.turbulence_spec, "seed": job.seed})
         self._load = Compose(load)
@@ -41,7 +44,7 @@ class SetDataset:
 
     def __getitem__(self, draw: Draw) -> dict[str, Any]:
         with seeded_by(draw):
-            steps = self._steps[self.recipe.is_final_stage(draw.progress)]
+            steps = self._steps[self.recipe.is_final_stage(draw.progress or 0)]
             return self._pack(self._augmented(draw.sample, steps))
 
     def _augmented(self, index: int, steps: list[Callable[..., Any]]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What the detectors that mmdet trains have in common."""

@@ -1,0 +1,1 @@
+"""Training and prediction with ultralytics, which is AGPL-3.0."""

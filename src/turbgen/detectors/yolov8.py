@@ -1,0 +1,66 @@
+"""YOLOv8, trained by ultralytics (AGPL-3.0)."""
+
+import atexit
+import os
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from turbgen.detectors import contract
+from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.prediction import Predictor
+from turbgen.detectors.starting_weights import RESNET18_IMAGENET, published
+
+ADAPTER = "yolov8"
+_RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+VARIANTS = {
+    **{
+        size: contract.Variant({"coco": published(f"{_RELEASE}/yolov8{size}.pt")})
+        for size in "nsmlx"
+    },
+    "resnet18": contract.Variant({"imagenet": RESNET18_IMAGENET}, batch=8),
+}
+
+
+@cache
+def isolate_ultralytics() -> None:
+    """Keep ultralytics off the network, out of the user's settings and from unpickling code.
+
+    It reads these variables as it is imported.
+    """
+    settings_folder = tempfile.mkdtemp(prefix="turbgen-ultralytics-")
+    atexit.register(shutil.rmtree, settings_folder, ignore_errors=True)
+    os.environ.update(
+        YOLO_OFFLINE="1",
+        YOLO_VERBOSE="0",  # its progress bar would write a line to the log at every step
+        YOLO_AUTOINSTALL="0",
+        YOLO_CONFIG_DIR=settings_folder,
+        ULTRALYTICS_SAFE_LOAD="1",
+    )
+    from ultralytics import settings
+
+    loggers = ("clearml", "comet", "dvc", "mlflow", "raytune", "tensorboard", "wandb")
+    settings.update(dict.fromkeys(("sync", *loggers), False))
+
+
+def train(job: TrainingJob) -> int:
+    isolate_ultralytics()
+    from turbgen.detectors.ultralytics.training import train_job
+
+    return train_job(job)
+
+
+def load(checkpoint: str) -> Predictor:
+    isolate_ultralytics()
+    from turbgen.detectors.ultralytics.model import load_detector
+
+    return load_detector(Path(checkpoint), ADAPTER)
+
+
+EXTRA = "ultralytics"
+COMMANDS = [
+    contract.fetch_command(VARIANTS),
+    contract.train_command(ADAPTER, VARIANTS, train),
+    contract.predict_command(load),
+]
