@@ -12,6 +12,12 @@ def checked(name: str, value: object, low: float, high: float) -> float:
     return float(value) + 0.0
 
 
+def check_flags(parameters: object, *names: str) -> None:
+    for name in names:
+        if not isinstance(value := getattr(parameters, name), bool):
+            raise TurbgenError(f"{name} must be true or false, not {value!r}.")
+
+
 def check_fields(parameters: object, **ranges: tuple[float, float]) -> None:
     """Apply :func:`checked` to fields of a frozen dataclass."""
     for name, (low, high) in ranges.items():

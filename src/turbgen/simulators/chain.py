@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -46,6 +46,10 @@ class Chain(Stage):
         return self.links[0].strength
 
     @property
+    def fps(self) -> float | None:
+        return next((stage.fps for stage in self.links if stage.fps), None)
+
+    @property
     def stages(self) -> tuple[Stage, ...]:
         return tuple(self.links)
 
@@ -54,6 +58,9 @@ class Chain(Stage):
 
     def with_strength(self, strength: float) -> "Chain":
         return Chain([self.links[0].with_strength(strength), *self.links[1:]])
+
+    def filmed_at(self, fps: float | None) -> Self:
+        return replace(self, links=[stage.filmed_at(fps) for stage in self.links])
 
     def recipe(self) -> dict[str, Any]:
         recipes = [stage.recipe() for stage in self.links]

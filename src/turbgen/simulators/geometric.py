@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.errors import TurbgenError
 from turbgen.optics import separable
-from turbgen.optics.checks import check_fields
+from turbgen.optics.checks import check_fields, check_flags
+from turbgen.optics.wander import wandering_noise
 from turbgen.optics.warp import warp
+from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
-from turbgen.simulators.stage import Frame, Severity, Shot, Stage
+from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 
 STUDY_GAMMAS = (25.0, 50.0, 100.0, 150.0)
 
@@ -34,6 +35,10 @@ class Geometric(Stage):
         σ of the blur.
     literal
         Leave the filtered noise unscaled, as printed: γ/(2√π σ_D) px RMS.
+    fps
+        Frames a second of video. With None, each frame is an independent still.
+    correlation_time_s
+        In video, the lag at which the warp's correlation with itself has fallen to 1/e.
     """
 
     name: ClassVar[str] = "geometric"
@@ -43,11 +48,15 @@ class Geometric(Stage):
     sigma_d_px: float = 7.0
     sigma_b_px: float = math.sqrt(0.5)
     literal: bool = False
+    fps: float | None = added_parameter(None, before=None)
+    correlation_time_s: float = added_parameter(0.05, before=0.05)
 
     def __post_init__(self) -> None:
         check_fields(self, gamma=(0, 1e6), sigma_d_px=(1, 1e4), sigma_b_px=(0, 100))
-        if not isinstance(self.literal, bool):
-            raise TurbgenError(f"literal must be true or false, not {self.literal!r}.")
+        check_fields(self, correlation_time_s=(1e-6, 1e4))
+        check_flags(self, "literal")
+        if self.fps is not None:
+            check_fields(self, fps=FPS_RANGE)
 
     @property
     def strength(self) -> float:
@@ -59,7 +68,12 @@ class Geometric(Stage):
 
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         shape, sigma_px = (pixels.shape[0], pixels.shape[1]), self.sigma_d_px
-        white = shot.rng.standard_normal((2, *separable.noise_shape(shape, sigma_px)), np.float32)
+        samples = (2, *separable.noise_shape(shape, sigma_px))
+        if self.fps is None:
+            white = shot.rng.standard_normal(samples, np.float32)
+        else:
+            time = shot.number / self.fps / self.correlation_time_s
+            white = wandering_noise(int(shot.clip_rng.integers(2**63)), time, samples)
         shift_px = separable.smooth_noise(white, shape, sigma_px, self.severity().tilt_px)
 
         def render(planes: NDArray) -> list[NDArray]:
@@ -69,6 +83,9 @@ class Geometric(Stage):
 
     def with_strength(self, strength: float) -> "Geometric":
         return replace(self, gamma=strength)
+
+    def filmed_at(self, fps: float | None) -> Self:
+        return replace(self, fps=fps)
 
     def severity(self) -> Severity:
         return Severity(self.gamma * self.rms_px_per_gamma, self.sigma_b_px)

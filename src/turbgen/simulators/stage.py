@@ -1,7 +1,7 @@
 """What every stage, be it a simulator or another degradation, takes, gives and says of itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -12,6 +12,8 @@ from turbgen.errors import TurbgenError
 from turbgen.simulators.parameters import build, parameters_of
 from turbgen.simulators.pixels import as_floats, rounded
 from turbgen.simulators.registry import register
+
+FPS_RANGE = (1e-3, 1e6)
 
 
 class Motion(NamedTuple):
@@ -100,11 +102,16 @@ class Stage(ABC):
         @property
         def strength(self) -> float: ...
 
+        @property
+        def fps(self) -> float | None: ...
+
     else:
         revision = 1
         """Raised whenever the same recipe and seed would give other pixels."""
         strength = 1.0
         """What ladders and curricula vary: γ if geometric, D/r0 if optical."""
+        fps = None
+        """Frames a second, if the stage changes smoothly through a clip. None for stills."""
 
     strength_name: ClassVar[str] = "strength"
 
@@ -125,6 +132,29 @@ class Stage(ABC):
 
         frame = self.run(as_floats(image), shot_for)
         return replace(frame, image=rounded(frame.image, image.dtype))
+
+    def film(
+        self, images: Iterable[NDArray], rng: np.random.Generator, first: int = 0
+    ) -> Iterator[Frame]:
+        """Render the consecutive frames of one clip, from frame number ``first``."""
+        seed = int(rng.integers(2**63))
+
+        def render(number: int, image: NDArray) -> Frame:
+            places = iter(range(1, len(self.stages) + 1))
+
+            def shot_for(_: Stage) -> Shot:
+                clip = [seed, next(places)]
+                own, shared = map(np.random.default_rng, ([*clip, number + 1], clip))
+                return Shot(source=image, rng=own, clip_rng=shared, number=number)
+
+            frame = self.run(as_floats(image), shot_for)
+            return replace(frame, image=rounded(frame.image, image.dtype))
+
+        return (render(number, image) for number, image in enumerate(images, first))
+
+    def filmed_at(self, fps: float | None) -> Self:
+        """The same stage for video at ``fps`` frames a second, or with None for stills."""
+        return self
 
     @property
     def stages(self) -> tuple["Stage", ...]:

@@ -1,7 +1,7 @@
-"""A simulator whose strength is drawn anew for each frame."""
+"""A simulator whose strength is drawn anew for each still, or for each clip."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -12,7 +12,7 @@ from turbgen.simulators.stage import Frame, Severity, Shot, Stage
 
 @dataclass(frozen=True, kw_only=True)
 class StrengthRange(Stage):
-    """Render each frame at a strength drawn uniformly from ``low`` to ``high``."""
+    """Render each still, or each clip, at a strength drawn uniformly from ``low`` to ``high``."""
 
     simulator: Stage
     low: float
@@ -39,8 +39,16 @@ class StrengthRange(Stage):
     def strength(self) -> float:
         return (self.low + self.high) / 2
 
+    @property
+    def fps(self) -> float | None:
+        return self.simulator.fps
+
+    def filmed_at(self, fps: float | None) -> Self:
+        return replace(self, simulator=self.simulator.filmed_at(fps))
+
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
-        drawn = self.with_strength(self.low + (self.high - self.low) * shot.rng.random())
+        rng = shot.clip_rng if self.fps else shot.rng
+        drawn = self.with_strength(self.low + (self.high - self.low) * rng.random())
         return drawn.run(pixels, lambda _: shot)
 
     def with_strength(self, strength: float) -> Stage:
