@@ -8,10 +8,13 @@ from turbgen.errors import TurbgenError
 if TYPE_CHECKING:
     from turbgen.simulators import (
         P2S,
+        Blur,
         Chain,
         Frame,
         Geometric,
+        OneOf,
         Optics,
+        Sensor,
         Shot,
         Stage,
         StrengthRange,
@@ -21,10 +24,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "P2S",
+    "Blur",
     "Chain",
     "Frame",
     "Geometric",
+    "OneOf",
     "Optics",
+    "Sensor",
     "Shot",
     "Stage",
     "StrengthRange",

@@ -113,7 +113,8 @@ class Turbulence:
         if chance >= self.p or strength == 0:
             return Distorted(image)
         frame = _at(simulator, strength)(image, rng)
-        return Distorted(frame.image, strength, frame if self.boxes == "follow" else None)
+        followed = frame if self.boxes == "follow" else None
+        return Distorted(frame.image, frame.strength or 0.0, followed)
 
     def recipe(self) -> dict[str, Any]:
         """Everything but the seed, fit for JSON. `from_recipe` inverts it."""

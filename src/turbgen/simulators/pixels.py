@@ -13,7 +13,7 @@ def as_floats(image: NDArray) -> NDArray:
     """Read-only, and in single precision unless the image itself has more."""
     _check(image)
     dtype = np.float64 if image.dtype.itemsize > 4 else np.float32
-    planes = _planes(image)
+    planes = planes_of(image)
     # Thermal frames often come as three equal channels.
     if all(np.array_equal(plane, planes[0]) for plane in planes[1:]):
         planes = planes[:1]
@@ -22,7 +22,7 @@ def as_floats(image: NDArray) -> NDArray:
 
 def rounded(pixels: NDArray, dtype: DTypeLike) -> NDArray:
     out = np.empty(pixels.shape, np.dtype(dtype).newbyteorder("="))
-    planes, out_planes = _planes(pixels), np.atleast_3d(out).transpose(2, 0, 1)
+    planes, out_planes = planes_of(pixels), np.atleast_3d(out).transpose(2, 0, 1)
     for plane, out_plane in zip(planes, out_planes, strict=False):
         if out.dtype.kind != "u":
             out_plane[:] = plane
@@ -37,7 +37,7 @@ def map_planes(
     pixels: NDArray, render: Callable[[NDArray], Sequence[NDArray] | NDArray]
 ) -> NDArray:
     """Pass the distinct channels, (N, H, W), through ``render``."""
-    planes = render(_planes(pixels))
+    planes = render(planes_of(pixels))
     return _from_planes(planes[0][None] if len(planes) == 1 else np.asarray(planes), pixels.shape)
 
 
@@ -51,7 +51,8 @@ def _round(plane: NDArray, white: int, out: NDArray) -> bool:
     return numbers
 
 
-def _planes(image: NDArray) -> NDArray:
+def planes_of(image: NDArray) -> NDArray:
+    """The distinct channels, (N, H, W)."""
     planes = np.atleast_3d(image).transpose(2, 0, 1)
     return planes[:1] if planes.strides[0] == 0 else planes
 

@@ -5,6 +5,7 @@ from typing import Any
 from turbgen.errors import TurbgenError
 from turbgen.optics.system import Optics
 from turbgen.simulators.chain import Chain
+from turbgen.simulators.one_of import CLEAN_RECIPE, OneOf
 from turbgen.simulators.optical import OpticalSimulator
 from turbgen.simulators.p2s import P2S
 from turbgen.simulators.parameters import build
@@ -37,6 +38,11 @@ def _stage(recipe: object, p2s_model: bytes | None) -> Stage:
         optics = build(Optics, values["optics"])
         # The range replaces the optics' own strength, which the simulator might refuse.
         values["optics"] = optics.with_strength(0) if span else optics
+    if kind is OneOf and isinstance(values.get("options"), list | tuple):
+        values["options"] = [
+            None if each == CLEAN_RECIPE else simulator_from_recipe(each, p2s_model)
+            for each in values["options"]
+        ]
     wanted_model = None
     if issubclass(kind, P2S):
         wanted_model = values.pop("model_sha256", None)

@@ -1,0 +1,73 @@
+"""Named chains: the benchmark's camera, and the recommended training mixture with its control."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from turbgen.errors import TurbgenError
+from turbgen.optics.cameras import CAMERAS
+from turbgen.simulators.blur import Blur
+from turbgen.simulators.chain import Chain
+from turbgen.simulators.geometric import Geometric
+from turbgen.simulators.one_of import OneOf, scaled
+from turbgen.simulators.p2s import P2S
+from turbgen.simulators.sensor import Sensor
+from turbgen.simulators.stage import Stage
+from turbgen.simulators.strength_range import StrengthRange
+
+_MWIR = P2S(CAMERAS["long-range-mwir"])
+CAMERA_TEST = Chain([_MWIR.with_strength(3), Sensor()])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingMix:
+    """Every number of the recommended recipe. The four shares are relative."""
+
+    clean_share: float = 0.25
+    geometric_share: float = 0.3
+    optical_share: float = 0.3
+    blur_share: float = 0.15
+    gamma: tuple[float, float] = (25, 150)
+    d_over_r0: tuple[float, ...] = (0.75, 1.5, 2.25, 3)
+    """Steps, not a range: each strength's set-up is then made once."""
+    blur_px: tuple[float, float] = (0.3, 2.6)
+    average_with_start: float = 0.5
+    """The starting weights' share of the final model."""
+
+    def stage(self, camera: Stage | None = None) -> Chain:
+        """The mixture, then the sensor. With ``camera``, the strengths centre on that one's."""
+        geometric: Stage = _ranged(Geometric(), self.gamma)
+        blur: Stage = _ranged(Blur(), self.blur_px)
+        optical: list[Stage] = [_MWIR.with_strength(each) for each in self.d_over_r0]
+        later: list[Stage] = []
+        if camera is not None:
+            if not isinstance(camera, Stage) or isinstance(camera.stages[0], Sensor):
+                raise TurbgenError(f"A camera begins with a simulator, such as P2S: {camera!r}.")
+            first, *later = camera.stages
+            middle = sum(self.d_over_r0) / len(self.d_over_r0)
+            theirs, ours = first.severity(), _MWIR.with_strength(middle).severity()
+            geometric = scaled(geometric, theirs.tilt_px / ours.tilt_px)
+            blur = scaled(blur, theirs.blur_px / ours.blur_px)
+            optical = []
+            for each in self.d_over_r0:
+                with suppress(TurbgenError):  # Beyond what its simulator can render.
+                    optical.append(scaled(first, each / middle))
+        if not any(isinstance(stage, Sensor) for stage in later):
+            later.append(Sensor())
+        shares = [self.clean_share, self.geometric_share, self.blur_share]
+        shares += [self.optical_share / len(optical)] * len(optical)
+        return Chain([OneOf([None, geometric, blur, *optical], shares), *later])
+
+    def blur_control(self) -> Chain:
+        """Blur alone, with the same share of clean frames and the same sensor."""
+        degraded = self.geometric_share + self.optical_share + self.blur_share
+        blur = _ranged(Blur(), self.blur_px)
+        return Chain([OneOf([None, blur], [self.clean_share, degraded]), Sensor()])
+
+
+def _ranged(simulator: Stage, span: tuple[float, float]) -> StrengthRange:
+    return StrengthRange(simulator=simulator, low=span[0], high=span[1])
+
+
+RECOMMENDED_MIX = TrainingMix()
+RECOMMENDED = RECOMMENDED_MIX.stage()
+BLUR_CONTROL = RECOMMENDED_MIX.blur_control()
