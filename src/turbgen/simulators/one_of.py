@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from numpy.typing import NDArray
 
@@ -80,6 +80,9 @@ class OneOf(Stage):
 
     def with_strength(self, strength: float) -> "OneOf":
         return replace(self, strength=strength)
+
+    def filmed_at(self, fps: float | None) -> Self:
+        return replace(self, options=[each and each.filmed_at(fps) for each in self.options])
 
     def recipe(self) -> dict[str, Any]:
         return {
