@@ -35,8 +35,15 @@ def images_on(device, count=3, channels=2):
 
 @pytest.mark.parametrize(
     "simulator",
-    [Geometric(), Geometric(literal=True, gamma=20), P2S(), LONG_RANGE, P2S(CAMERAS["flir-tau2"])],
-    ids=["geometric", "literal", "table3", "long-range", "undersampled"],
+    [
+        Geometric(),
+        Geometric(literal=True, gamma=20),
+        P2S(),
+        LONG_RANGE,
+        P2S(CAMERAS["flir-tau2"]),
+        P2S(LONG_RANGE.optics, diffraction=False),
+    ],
+    ids=["geometric", "literal", "table3", "long-range", "undersampled", "no diffraction"],
 )
 def test_the_same_noise_gives_the_numpy_path_s_pixels(simulator, device):
     renderer = BatchedTurbulence(simulator).renderer(SHAPE, device)

@@ -70,15 +70,25 @@ def test_a_point_source_is_not_shifted_on_average(simulator):
 
 
 def test_shift_px_says_where_content_went(simulator):
-    ramps = np.moveaxis(np.indices((96, 96), float), 0, -1)
+    # A grating's phase gives its shift, whatever a symmetric blur does to its contrast.
+    wavenumber = 2 * np.pi / 32
+    gratings = np.exp(1j * wavenumber * np.moveaxis(np.indices((96, 96)), 0, -1))
     stream = rng()
-    frames = [simulator(ramps, stream) for _ in range(10)]
+    frames = [simulator(gratings.copy().view(float), stream) for _ in range(30)]
 
-    moved = np.array([np.moveaxis(ramps - frame.image, -1, 0) for frame in frames])
+    seen = np.array([frame.image for frame in frames]).view(complex)
+    moved = np.moveaxis(np.angle(gratings / seen), -1, 1) / wavenumber
     said = np.array([frame.shift_px for frame in frames])
 
-    middle = np.s_[..., 32:64, 32:64]
-    assert np.corrcoef(moved[middle].ravel(), said[middle].ravel())[0, 1] > 0.6
+    # Blur averages the shifts of neighbouring pixels, so means over wider blocks are compared.
+    moved, said = (
+        each[..., 16:80, 16:80].reshape(-1, 2, 2, 32, 2, 32).mean(axis=(3, 5))
+        for each in (moved, said)
+    )
+    for axis in range(2):
+        scale = np.sum(moved[:, axis] * said[:, axis]) / np.sum(said[:, axis] ** 2)
+        assert scale == pytest.approx(1, abs=0.05)
+    assert np.std(moved - said) < 0.2 * np.std(said)
 
 
 def test_light_does_not_wrap_around(simulator):

@@ -1,13 +1,18 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from turbgen import P2S, Optics, TurbgenError, Zernike
+from turbgen.cli import main
 from turbgen.optics.cameras import CAMERAS, TABLE_3
 from turbgen.optics.psf import centre_crop, exact_psfs
+from turbgen.simulators import simulator_from_recipe
 from turbgen.simulators.p2s_model import model_from_bytes, shipped_model
 from turbgen.validation.contrast import otf_checks
+from turbgen.validation.suite import moved_close
 from turbgen.validation.theory import Theory
 
 VISIBLE = CAMERAS["long-range-visible"]
@@ -93,17 +98,69 @@ def test_the_shipped_model_matches_exact_psfs(d_over_r0, bound):
         Zernike(TABLE_3),
         P2S(),
         P2S(CAMERAS["flir-tau2"]),
+        P2S(diffraction=False).with_strength(0.7),
         pytest.param(P2S(grid_px=5), marks=pytest.mark.slow),
     ],
-    ids=["zernike", "p2s", "undersampled", "another grid"],
+    ids=["zernike", "p2s", "undersampled", "no diffraction", "another grid"],
 )
 def test_the_mean_of_many_frames_has_fried_s_otf(simulator):
-    predict = Theory.of(simulator.optics).long_exposure_otf
+    predict = Theory.of(simulator.optics, simulator.diffraction).long_exposure_otf
 
     checks = otf_checks(simulator, predict, 64, rng(), short=False)
 
     assert len(checks) >= 7
     assert [check for check in checks if not check.passed or check.tolerance > 0.03] == []
+
+
+@pytest.mark.parametrize(("sharp_shifts", "error"), [(True, 0), (False, -0.16)])
+def test_undersampled_pixels_keep_their_finest_detail_in_a_short_exposure(sharp_shifts, error):
+    simulator = moved_close(P2S(CAMERAS["flir-tau2"], sharp_shifts=sharp_shifts))
+    predict = Theory.of(simulator.optics).short_exposure_otf
+
+    checks = otf_checks(simulator, predict, 48, rng(), short=True)
+
+    assert checks[-1].at > 0.45
+    assert checks[-1].measured - checks[-1].expected == pytest.approx(error, abs=0.03)
+    assert all(check.passed for check in checks) == sharp_shifts
+
+
+def test_only_new_recipes_that_it_concerns_ask_for_sharp_shifts():
+    def described(preset):
+        run = CliRunner().invoke(main, ["describe", "--json", "--sim", "p2s", "--preset", preset])
+        return json.loads(run.stdout)
+
+    stored = P2S(CAMERAS["flir-tau2"]).recipe()
+    del stored["sharp_shifts"]
+
+    assert '"sharp_shifts": true' in json.dumps(described("flir-tau2"))
+    assert "sharp_shifts" not in json.dumps(described("table3"))
+    assert not simulator_from_recipe(stored).sharp_shifts
+    assert simulator_from_recipe(P2S().recipe()) == P2S()
+
+
+@pytest.mark.parametrize("kind", [Zernike, P2S])
+@pytest.mark.parametrize("preset", ["flir-tau2", "long-range-visible"])
+def test_without_diffraction_calm_air_changes_nothing(kind, preset):
+    simulator = kind(CAMERAS[preset], diffraction=False)
+    image = rng().integers(0, 65536, (40, 57), np.uint16)
+
+    calm, nearly = (simulator.with_strength(each) for each in (0, 1e-4))
+
+    assert np.array_equal(calm(image, rng()).image, image)
+    assert calm.severity().blur_px == 0
+    assert np.std(nearly(image, rng()).image - image.astype(float)) < 0.01 * image.std()
+
+
+def test_without_diffraction_the_camera_s_own_picture_renders_as_the_scene_does():
+    whole = P2S(CAMERAS["long-range-mwir"])
+    scene = np.kron(rng().random((16, 16)), np.ones((8, 8)))
+    pictured = whole.with_strength(0)(scene, rng()).image
+
+    expected = whole(scene, rng()).image
+    once = replace(whole, diffraction=False)(pictured, rng()).image
+    twice = whole(pictured, rng()).image
+
+    assert np.std(once - expected) < 0.2 * np.std(twice - expected)
 
 
 def test_the_grid_and_basis_grow_with_what_the_optics_resolve():
@@ -119,6 +176,7 @@ def test_the_grid_and_basis_grow_with_what_the_optics_resolve():
         (lambda: Zernike().with_strength(40), "most that can be rendered"),
         (lambda: Zernike(replace(VISIBLE, focal_length_m=100)), "λ/D spans"),
         (lambda: Zernike(grid_px=0), "grid_px"),
+        (lambda: Zernike(diffraction="no"), "true or false"),
         (lambda: P2S(2.0), "turbgen.Optics"),
         (lambda: P2S(model=b"not a model"), "fit-p2s"),
         (lambda: P2S(model=shipped_model()[:5000]), "fit-p2s"),

@@ -10,9 +10,11 @@ from click.testing import CliRunner
 from turbgen import P2S, Optics, Zernike
 from turbgen.cli import main
 from turbgen.optics.cameras import CAMERAS, TABLE_3
+from turbgen.simulators.p2s_model import model_from_bytes, shipped_model
+from turbgen.validation.coefficients import psf_check
 from turbgen.validation.contrast import otf_checks
 from turbgen.validation.motion import tilt_checks
-from turbgen.validation.suite import validate
+from turbgen.validation.suite import moved_close, validate
 from turbgen.validation.theory import Theory
 
 TAU_2 = CAMERAS["flir-tau2"]
@@ -60,6 +62,13 @@ def test_a_planted_wavelength_is_caught(wavelength_m):
     assert missed(checks) == {"Long-exposure OTF"}
 
 
+@pytest.mark.parametrize("gain", [1, 1.03])
+def test_p2s_psfs_that_are_off_by_three_percent_are_caught(gain):
+    model = model_from_bytes(shipped_model())
+    simulator = moved_close(P2S(model=replace(model, basis=gain * model.basis).to_bytes()))
+    assert psf_check(simulator, np.random.default_rng(0)).passed == (gain == 1)
+
+
 @pytest.mark.slow
 def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, monkeypatch):
     draw = P2S.draw_fields
@@ -88,6 +97,8 @@ def test_the_whole_suite_passes(simulator):
     for words in ("Noll", "variance", "correlation", "Differential", "Long-", "Short-"):
         assert words in quantities
     assert missed(checks) == set()
+    moved = {check.quantity for check in checks if check.range_m != simulator.optics.range_m}
+    assert moved - {"P2S PSF error"} == {"Short-exposure OTF"}
 
 
 @pytest.mark.slow

@@ -129,7 +129,7 @@ class SimulatorChoice:
         # A camera is the same camera for both optical simulators.
         other = self.given["recipe"] if self.sim in _OPTICAL_NAMES else {}
         shared = {key: other[key] for key in other.keys() & {"optics", "strength_range"}}
-        return {"name": name, "optics": asdict(optics), **shared}
+        return {"name": name, "optics": asdict(optics), "sharp_shifts": True, **shared}
 
     def _at_most_one(self, keys: Iterable[str]) -> None:
         if len(clash := [key for key in keys if key in self.given]) > 1:

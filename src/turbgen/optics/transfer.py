@@ -17,6 +17,10 @@ _STEPS = 256
 # Crowded towards zero, where strong turbulence puts all of the OTF.
 NU = np.linspace(0, 1, _STEPS + 1) ** 2
 DIFFRACTION_OTF = 2 / np.pi * (np.arccos(NU) - NU * np.sqrt(1 - NU**2))
+# A source that has the camera's diffraction is split in two. The first OTF undoes diffraction where
+# that takes a gain under 3, which gives the scene. The second keeps the rest: the finest detail.
+_SCENE_OTF = (1 + 0.2**4) * DIFFRACTION_OTF**3 / (DIFFRACTION_OTF**4 + 0.2**4)
+SCENE_AND_REST_OTFS = (_SCENE_OTF, 1 - _SCENE_OTF * DIFFRACTION_OTF)
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,10 @@ class MeanTransfer:
     _higher_modes: NDArray
     _weights: NDArray
 
-    def psf_otf(self, d_over_r0: float) -> NDArray:
-        """Mean OTF of the resolved, tilt-free PSFs, diffraction included."""
-        return DIFFRACTION_OTF * np.exp(self._log_mean(self._higher_modes, d_over_r0))
+    def psf_otf(self, d_over_r0: float, diffraction: bool = True) -> NDArray:
+        """Mean OTF of the resolved, tilt-free PSFs."""
+        air = np.exp(self._log_mean(self._higher_modes, d_over_r0))
+        return DIFFRACTION_OTF * air if diffraction else air
 
     def unresolved_otf(self, d_over_r0: float) -> NDArray:
         """The blur of all phase that the grids leave out, the modes past 36 included."""
@@ -80,7 +85,12 @@ def mean_transfer(geometry: Geometry) -> MeanTransfer:
 
 
 def gaussian_width_px(otf: NDArray, diffraction_px: float) -> float:
-    """σ of the Gaussian whose OTF falls to one half at the same frequency."""
+    """σ of the Gaussian whose OTF falls to one half at the same frequency.
+
+    If ``otf`` stays above one half, they are matched at the cut-off instead.
+    """
+    if otf.min() >= 0.5:
+        return float(np.sqrt(abs(np.log(otf[-1])) / 2) / np.pi * diffraction_px)
     past = int(np.argmax(otf < 0.5))
     half_nu = np.interp(0.5, otf[[past, past - 1]], NU[[past, past - 1]])
     return float(np.sqrt(np.log(2) / 2) / np.pi * diffraction_px / half_nu)

@@ -4,22 +4,31 @@ import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
+from turbgen.optics.checks import check_flags
 from turbgen.optics.convolve import convolve, fft_size
 from turbgen.optics.fields import Geometry, field_sampler
+from turbgen.optics.flattening import flattening_gain
 from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
 from turbgen.optics.scatter import scatter
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
 from turbgen.optics.tilt import spline_gain, tilt
-from turbgen.optics.transfer import RadialLookUp, gaussian_width_px, mean_transfer
+from turbgen.optics.transfer import (
+    NU,
+    SCENE_AND_REST_OTFS,
+    RadialLookUp,
+    gaussian_width_px,
+    mean_transfer,
+)
+from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
 from turbgen.simulators.stage import Frame, Severity, Shot, Stage
 
@@ -27,6 +36,8 @@ COARSEST_GRID_PX = 64
 # A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
 _GRID_LOSS = 0.05
 _NODES_AT_ONCE = 128
+# Tilt moves light on half pixels, which is slower, if whole ones would err by more in the OTF.
+_WHOLE_PIXEL_ERROR = 0.015
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,12 @@ class OpticalSimulator(Stage):
     grid_px
         Spacing of the nodes that get a PSF of their own. By default it follows from the
         correlation length of the higher modes.
+    diffraction
+        Whether to add the blur of the aperture itself. Leave it out if the source was taken with
+        this camera; zero turbulence then changes nothing.
+    sharp_shifts
+        Keep the finest detail when light moves by part of a pixel. It matters, and is written in
+        a recipe, only if such detail passes: with undersampled pixels, or without diffraction.
     """
 
     strength_name: ClassVar[str] = "D/r0"
@@ -51,6 +68,8 @@ class OpticalSimulator(Stage):
     optics: Optics
     _: KW_ONLY
     grid_px: int | None = None
+    diffraction: bool = added_parameter(True, before=True)
+    sharp_shifts: bool = added_parameter(True, before=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.optics, Optics):
@@ -58,6 +77,9 @@ class OpticalSimulator(Stage):
         grid = self.grid_px
         if grid is not None and (type(grid) is not int or not 1 <= grid <= COARSEST_GRID_PX):
             raise TurbgenError(f"grid_px must be a whole number from 1 to 64, not {grid!r}.")
+        check_flags(self, "diffraction", "sharp_shifts")
+        if not self._passes_finest_detail:
+            object.__setattr__(self, "sharp_shifts", True)
         limits.check(self.optics)
 
     @property
@@ -85,6 +107,13 @@ class OpticalSimulator(Stage):
         profile, scale = optics.path_profile, optics.apertures_per_px
         return Geometry(profile, scale, self.grid_px or _grid_px(profile, scale, finest))
 
+    @property
+    def samples_per_px(self) -> int:
+        """Along each side of a pixel, in the grid on which tilt moves the light."""
+        if not (self.sharp_shifts and self._passes_finest_detail):
+            return 1
+        return 2 if _whole_pixel_error(self) > _WHOLE_PIXEL_ERROR else 1
+
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         tilt_rad, modes_rad = self.draw_fields((pixels.shape[0], pixels.shape[1]), shot.rng)
         return self.render(pixels, tilt_rad, modes_rad)
@@ -105,10 +134,19 @@ class OpticalSimulator(Stage):
         """Render floats with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
         strength = self.strength if strength is None else strength
         shift_px = self.shift_px(tilt_rad, strength)
+        if not strength and not self.diffraction:
+            return Frame(pixels, shift_px, strength, by_source=True)
 
         def render(planes: NDArray) -> NDArray:
+            if not self.diffraction:
+                # Leaving diffraction out after the tilt would let the image of ones reach zero.
+                split = _scene_and_rest_filters(_padded(planes), self.optics.diffraction_px)
+                planes, rest = convolve(planes, split)
             stack = np.concatenate([planes, np.ones_like(planes[:1])])
             light = self.spread_light(stack, shift_px, modes_rad, strength)
+            if not self.diffraction:
+                air, fine = _filters(self, _padded(planes), strength)[2:], self.samples_per_px
+                light[:-1] += convolve(tilt(rest, shift_px, fine), air, fine)[0]
             # Dividing by the image of ones keeps a flat field flat.
             light[:-1] /= light[-1]
             return light[:-1]
@@ -123,8 +161,8 @@ class OpticalSimulator(Stage):
         self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
     ) -> NDArray:
         """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
-        filters = _filters(self, (fft_size(planes.shape[1]), fft_size(planes.shape[2])), strength)
-        sources, light = convolve(tilt(planes, shift_px), filters)
+        filters, fine = _filters(self, _padded(planes), strength)[:2], self.samples_per_px
+        sources, light = convolve(tilt(planes, shift_px, fine), filters, fine)
         deviations = self._deviations(strength ** (5 / 6) * modes_rad, strength, planes.dtype)
         light += scatter(sources, deviations, self.window, self.geometry.grid_px)
         return light
@@ -135,15 +173,28 @@ class OpticalSimulator(Stage):
         return self.window(psf_from_otf(otf, self.pupil_samples))
 
     def sharpening(self, size: int, strength: float) -> NDArray:
-        """Undoes the mean blur of tilt's spline, at the cosine frequencies of one axis."""
-        return 1 / spline_gain(np.arange(size) / (2 * size), self._tilt_px(strength))
+        """Undoes the renderer's own mean blur, at the cosine frequencies of one axis."""
+        frequency = np.arange(size) / (2 * size)
+        gain = spline_gain(frequency, self._tilt_px(strength), self.samples_per_px)
+        if self.samples_per_px > 1:
+            optics, otf = self.optics, self._blur_otf(strength, diffraction=True)
+            amplitude_px = strength ** (5 / 6) * optics.shift_px_per_rad
+            gain *= flattening_gain(
+                frequency, self.geometry, amplitude_px, otf, optics.diffraction_px
+            )
+        return 1 / gain
 
     def with_strength(self, strength: float) -> Self:
         return replace(self, optics=self.optics.with_strength(strength))
 
+    def recipe(self) -> dict[str, Any]:
+        recipe = super().recipe()
+        if not self._passes_finest_detail:
+            del recipe["sharp_shifts"]
+        return recipe
+
     def severity(self) -> Severity:
-        transfer = mean_transfer(self.geometry)
-        otf = transfer.psf_otf(self.strength) * transfer.unresolved_otf(self.strength)
+        otf = self._blur_otf(self.strength, self.diffraction)
         blur_px = gaussian_width_px(otf, self.optics.diffraction_px)
         return Severity(self._tilt_px(self.strength), blur_px)
 
@@ -154,6 +205,14 @@ class OpticalSimulator(Stage):
     def sizing_strength(self) -> float:
         """D/r0, rounded up to a half octave, so that nearby strengths share their set-up."""
         return 2 ** (math.ceil(2 * math.log2(max(self.strength, 0.25)) - 1e-6) / 2)
+
+    @property
+    def _passes_finest_detail(self) -> bool:
+        return self.optics.diffraction_px < 2 or not self.diffraction
+
+    def _blur_otf(self, strength: float, diffraction: bool) -> NDArray:
+        transfer = mean_transfer(self.geometry)
+        return transfer.psf_otf(strength, diffraction) * transfer.unresolved_otf(strength)
 
     def _tilt_px(self, strength: float) -> float:
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
@@ -182,6 +241,24 @@ def cosine_frequencies(shape: tuple[int, int], diffraction_px: float) -> RadialL
     return RadialLookUp.at(*(np.arange(size) * diffraction_px / (2 * size) for size in shape))
 
 
+def _padded(planes: NDArray) -> tuple[int, int]:
+    return fft_size(planes.shape[1]), fft_size(planes.shape[2])
+
+
+@lru_cache(maxsize=32)
+def _whole_pixel_error(simulator: OpticalSimulator) -> float:
+    """The most contrast that a short exposure loses if tilt moves light on whole pixels.
+
+    Detail near the Nyquist frequency then mixes with its alias, which moves the other way.
+    Sharpening can mend the mean of many frames, or single ones, but not both.
+    """
+    frequency, tilt_px = np.linspace(0, 0.5, 51), simulator._tilt_px(simulator.strength)
+    kept = spline_gain(frequency, tilt_px, short=True) / spline_gain(frequency, tilt_px)
+    table = simulator._blur_otf(simulator.strength, simulator.diffraction)
+    otf = np.interp(frequency * simulator.optics.diffraction_px, NU, table)
+    return float(np.max(otf * np.abs(1 - kept)))
+
+
 @lru_cache(maxsize=4)
 def _mean_taps(simulator: OpticalSimulator, strength: float) -> NDArray:
     return simulator.mean_taps(strength)
@@ -190,13 +267,19 @@ def _mean_taps(simulator: OpticalSimulator, strength: float) -> NDArray:
 @lru_cache(maxsize=4)
 def _filters(
     simulator: OpticalSimulator, shape: tuple[int, int], strength: float
-) -> tuple[NDArray, NDArray]:
-    """OTFs for the light that the deviations scatter, and for the mean image."""
+) -> tuple[NDArray, ...]:
+    """OTFs for the light that the deviations scatter, the mean image and, if any, the rest."""
     look_up = cosine_frequencies(shape, simulator.optics.diffraction_px)
     transfer = mean_transfer(simulator.geometry)
     sharpening = np.outer(*(simulator.sharpening(size, strength) for size in shape))
     unresolved = look_up(transfer.unresolved_otf(strength)) * sharpening
-    return unresolved, unresolved * look_up(transfer.psf_otf(strength))
+    passed = (True,) if simulator.diffraction else (True, False)
+    return unresolved, *(unresolved * look_up(transfer.psf_otf(strength, each)) for each in passed)
+
+
+@lru_cache(maxsize=2)
+def _scene_and_rest_filters(shape: tuple[int, int], diffraction_px: float) -> list[NDArray]:
+    return list(map(cosine_frequencies(shape, diffraction_px), SCENE_AND_REST_OTFS))
 
 
 @lru_cache(maxsize=32)

@@ -14,13 +14,17 @@ _MOST_FRAMES = 30_000
 
 @dataclass(frozen=True)
 class Check:
-    """``tolerance`` is two-sided: sampling error, plus an allowance for discretisation."""
+    """``tolerance`` is two-sided: sampling error, plus an allowance for discretisation.
+
+    ``range_m`` is the distance to the object at which it was measured.
+    """
 
     quantity: str
     at: str | float
     measured: float
     expected: float
     tolerance: float
+    range_m: float | None = None
 
     @property
     def passed(self) -> bool:

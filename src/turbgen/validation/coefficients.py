@@ -1,9 +1,11 @@
 """Checks on the coefficient fields, and on the PSFs that P2S makes of them."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.optics.psf import centre_crop, exact_psfs
+from turbgen.optics.psf import PSF_TOLERANCE, centre_crop, exact_psfs
 from turbgen.simulators.optical import OpticalSimulator
 from turbgen.simulators.p2s import P2S
 from turbgen.validation.checks import Check, mean_check
@@ -16,7 +18,10 @@ _PAIRS = (
     *((j, j) for j in (2, 3, 4, 5, 7, 11, 22, 36)),
     *((2, 8), (3, 7), (4, 11), (5, 13), (11, 22), (2, 3), (4, 5)),
 )
-_MOST_PSF_ERROR = 0.15
+# The shipped model's median error at D/r0 = 0, 1, ... 8, as `turbgen fit-p2s` printed it.
+_SHIPPED_PSF_ERRORS = (0.001, 0.003, 0.007, 0.014, 0.028, 0.044, 0.070, 0.101, 0.132)
+# The median of 200 PSFs has a standard error of about 4%.
+_PSF_MARGIN = 1.15
 
 
 def noll_checks(simulator: OpticalSimulator, rng: np.random.Generator) -> list[Check]:
@@ -46,10 +51,15 @@ def noll_checks(simulator: OpticalSimulator, rng: np.random.Generator) -> list[C
 
 
 def psf_check(simulator: P2S, rng: np.random.Generator) -> Check:
-    """Median relative L2 error of the ranked basis and network, for this simulator's own fields."""
+    """Median relative L2 error of the ranked basis and network, for this simulator's own fields.
+
+    It may be the shipped model's at this strength, with what a shortened basis is allowed to add.
+    """
     corners = np.array([simulator.draw_fields((8, 8), rng)[1][:, 0, 0] for _ in range(200)])
     coefficients = corners * simulator.strength ** (5 / 6)
     exact: NDArray = simulator.window(centre_crop(exact_psfs(coefficients), 33))
     miss = simulator.psf_taps(coefficients) - exact
     error = np.median(np.linalg.norm(miss, axis=1) / np.linalg.norm(exact, axis=1))
-    return Check("P2S PSF error", "median", float(error), 0.0, _MOST_PSF_ERROR)
+    fitted = np.interp(simulator.strength, range(len(_SHIPPED_PSF_ERRORS)), _SHIPPED_PSF_ERRORS)
+    bound = _PSF_MARGIN * math.hypot(fitted, PSF_TOLERANCE)
+    return Check("P2S PSF error", "median", float(error), 0.0, bound)

@@ -12,8 +12,6 @@ OTF_TOLERANCE = 0.03
 _ALLOWANCE = 0.012
 _GRATINGS = 8
 _LOWEST_CONTRAST = 0.02
-# Finer gratings, which only undersampled cameras pass, lose contrast in a shift of part of a pixel.
-_FINEST_SHIFTED = 0.25
 
 
 def otf_checks(
@@ -27,8 +25,6 @@ def otf_checks(
     """The mean contrast of gratings: where they were, or, if ``short``, where tilt moved them."""
     # Whole cycles fit the measured middle of the frame, so the gratings do not mix.
     cycles = np.arange(1, size // 4)
-    if short and simulator.optics.diffraction_px < 2:
-        cycles = cycles[cycles <= _FINEST_SHIFTED * (size // 2)]
     last = max(2, int(np.sum(predict(cycles / (size // 2)) > _LOWEST_CONTRAST)))
     frequencies = np.unique(np.rint(np.linspace(1, last, _GRATINGS))) / (size // 2)
     axes = np.arange(len(frequencies)) % 2

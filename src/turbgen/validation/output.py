@@ -17,11 +17,12 @@ _PANELS = {
 
 def table(checks: list[Check], reference: str = "Theory") -> str:
     """Markdown that also reads well in a terminal."""
-    rows = [("Quantity", "At", "Measured", reference, "Tolerance", "Result")]
+    rows = [("Quantity", "At", "Range, m", "Measured", reference, "Tolerance", "Result")]
     rows += [
         (
             check.quantity,
             check.at if isinstance(check.at, str) else f"{check.at:.3g}",
+            "" if check.range_m is None else f"{check.range_m:.4g}",
             f"{check.measured:.4g}",
             f"{check.expected:.4g}",
             f"±{check.tolerance:.2g}",
@@ -42,7 +43,7 @@ def plot(checks: list[Check], title: str) -> bytes:
     figure = Figure(figsize=(12, 6.5), layout="constrained")
     figure.suptitle(f"{title}\ndots: measured; lines and bars: theory and tolerance; red: a miss")
     for axes, (panel, x_label) in zip(figure.subplots(2, 3).flat, _PANELS.items(), strict=True):
-        shown = (check for check in checks if check.quantity.startswith(panel))
+        shown = [check for check in checks if check.quantity.startswith(panel)]
         for number, (quantity, group) in enumerate(groupby(shown, lambda check: check.quantity)):
             series = list(group)
             at: list = [check.at for check in series]
@@ -58,7 +59,7 @@ def plot(checks: list[Check], title: str) -> bytes:
             )
             colours = ["black" if check.passed else "red" for check in series]
             axes.scatter(at, [check.measured for check in series], 14, colours, zorder=3)
-        axes.set(title=panel, xlabel=x_label)
+        axes.set(title=f"{panel}, at {shown[0].range_m:.4g} m", xlabel=x_label)
         if panel == "Noll covariance":
             axes.set_yscale("symlog", linthresh=1e-3)
             axes.set_ylabel("rad² at D/r0 = 1")

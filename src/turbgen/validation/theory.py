@@ -53,9 +53,10 @@ class Theory:
     apertures_per_px: float
     layer_u: NDArray
     layer_weight: NDArray
+    diffraction: bool = True
 
     @classmethod
-    def of(cls, optics: Optics) -> "Theory":
+    def of(cls, optics: Optics, diffraction: bool = True) -> "Theory":
         # Layers crowd towards both ends of the path, which set the slowest and fastest motion.
         edges = 1 / (1 + np.exp(-np.linspace(-16, 12, _LAYERS + 1)))
         u = (edges[1:] + edges[:-1]) / 2
@@ -79,6 +80,7 @@ class Theory:
             apertures_per_px=optics.range_m * pixel / optics.aperture_m,
             layer_u=u,
             layer_weight=weight / weight.sum(),
+            diffraction=diffraction,
         )
 
     @property
@@ -116,7 +118,7 @@ class Theory:
     def long_exposure_otf(self, frequency: NDArray) -> NDArray:
         """Fried 1966; exact."""
         nu = frequency * self.diffraction_px
-        return diffraction_otf(nu) * np.exp(-3.44 * (self.d_over_r0 * nu) ** (5 / 3))
+        return self._camera_otf(nu) * np.exp(-3.44 * (self.d_over_r0 * nu) ** (5 / 3))
 
     def short_exposure_otf(self, frequency: NDArray) -> NDArray:
         """The mean over all Kolmogorov phase screens, each with its best-fit tilt removed.
@@ -143,4 +145,8 @@ class Theory:
             loss.append(-np.log(np.exp(-half_structure).mean()))
         wanted = frequency * self.diffraction_px
         slope = np.interp(wanted, nu, np.array(loss) / nu ** (5 / 3))
-        return diffraction_otf(wanted) * np.exp(-slope * wanted ** (5 / 3))
+        return self._camera_otf(wanted) * np.exp(-slope * wanted ** (5 / 3))
+
+    def _camera_otf(self, nu: NDArray) -> NDArray:
+        """Without diffraction, nothing is predicted past the cut-off: the source has none there."""
+        return diffraction_otf(nu) if self.diffraction else 1.0 * (nu < 1)

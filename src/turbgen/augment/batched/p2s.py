@@ -15,7 +15,7 @@ from turbgen.augment.batched.tensors import on_device
 from turbgen.optics.convolve import fft_size
 from turbgen.optics.fields import field_sampler
 from turbgen.optics.tilt import mirrored
-from turbgen.optics.transfer import mean_transfer
+from turbgen.optics.transfer import SCENE_AND_REST_OTFS, mean_transfer
 from turbgen.simulators import P2S
 from turbgen.simulators.optical import cosine_frequencies
 
@@ -37,7 +37,12 @@ class BatchedP2S:
         # The largest shift cannot be read without the host, so allow for seven sigmas.
         self._margin = math.ceil(7 * simulator.severity().tilt_px) + 2
         self._mirrored = [move(mirrored(size, self._margin)) for size in shape]
-        self._cosines = [[move(matrix) for matrix in _cosine_transforms(size)] for size in shape]
+        self._fine = fine = simulator.samples_per_px
+        self._cosines = [[move(each) for each in _cosine_transforms(size, fine)] for size in shape]
+        self._diffraction = simulator.diffraction
+        if not simulator.diffraction:
+            self._split = [self._look_up(move(table)) for table in SCENE_AND_REST_OTFS]
+            self._whole = [move(each) for size in shape for each in _cosine_transforms(size, 1)]
         self._tables = [move(table) for table in _tables(simulator)] + [
             move(_tabulate(simulator, partial(simulator.sharpening, size))) for size in sizes
         ]
@@ -52,25 +57,36 @@ class BatchedP2S:
         coefficients = (modes * amplitude[:, None, None, None]).movedim(1, -1)
         weights = self._network(coefficients, torch.sin).movedim(-1, 1)
 
-        unresolved, psf_otf, constant, sharpen_rows, sharpen_columns = self._at(amplitude)
+        unresolved, psf_otf, air_otf, constant, sharpen_rows, sharpen_columns = self._at(amplitude)
         otf = self._look_up(unresolved) * sharpen_rows[:, :, None] * sharpen_columns[:, None]
         (rows, rows_back), (columns, columns_back) = self._cosines
+        if not self._diffraction:
+            images, rest = self._scene_and_rest(images)
         planes = torch.cat([images, torch.ones_like(images[:, :1])], dim=1)
         spectrum = rows @ self._tilt(planes, shift_px) @ columns.T * otf[:, None]
         blurred = rows_back @ (spectrum * self._look_up(psf_otf)[:, None]) @ columns_back.T
+        if not self._diffraction:
+            rest = rows @ self._tilt(rest, shift_px) @ columns.T
+            rest *= (otf * self._look_up(air_otf))[:, None]
+            blurred[:, :-1] += rows_back @ rest @ columns_back.T
         light = blurred + self._scatter(rows_back @ spectrum @ columns_back.T, weights, constant)
         return light[:, :-1] / light[:, -1:], shift_px
 
+    def _scene_and_rest(self, images: Tensor) -> list[Tensor]:
+        rows, rows_back, columns, columns_back = self._whole
+        spectrum = rows @ images @ columns.T
+        return [rows_back @ (spectrum * otf) @ columns_back.T for otf in self._split]
+
     def _tilt(self, planes: Tensor, shift_px: Tensor) -> Tensor:
         """:func:`turbgen.optics.tilt.tilt`, for a batch."""
-        margin, (rows, columns) = self._margin, self._mirrored
+        margin, fine, (rows, columns) = self._margin, self._fine, self._mirrored
         sources, shift_px = (each[:, :, rows[:, None], columns] for each in (planes, shift_px))
-        landing = shift_px.clamp(2 - margin, margin - 2) + 0.5
-        part, whole = landing - landing.floor(), landing.floor().long() + (margin - 1)
+        landing = (shift_px.clamp(2 - margin, margin - 2) + 0.5) * fine
+        part, whole = landing - landing.floor(), landing.floor().long() + (fine * margin - 1)
         spline = (1 - part) ** 2 / 2, 0.75 - (part - 0.5) ** 2, part**2 / 2
-        height, width = len(rows) + 2 * margin, len(columns) + 2 * margin
-        top = whole[:, :1] + torch.arange(len(rows), device=planes.device)[:, None]
-        left = whole[:, 1:] + torch.arange(len(columns), device=planes.device)
+        height, width = fine * (len(rows) + 2 * margin), fine * (len(columns) + 2 * margin)
+        top = whole[:, :1] + fine * torch.arange(len(rows), device=planes.device)[:, None]
+        left = whole[:, 1:] + fine * torch.arange(len(columns), device=planes.device)
         corner = (top * width + left).flatten(2).expand(-1, planes.shape[1], -1)
         out = planes.new_zeros((*planes.shape[:2], height * width))
         for down, row_share in enumerate(spline):
@@ -78,7 +94,7 @@ class BatchedP2S:
             for right, share in enumerate(spline):
                 light = (row_light * share[:, 1:]).flatten(2)
                 out[..., down * width + right :].scatter_add_(2, corner, light)
-        frame = slice(2 * margin, -2 * margin)
+        frame = slice(2 * fine * margin, -2 * fine * margin)
         return out.unflatten(2, (height, width))[..., frame, frame]
 
     def _at(self, amplitude: Tensor) -> list[Tensor]:
@@ -106,11 +122,13 @@ class BatchedP2S:
         return torch.fft.rfft2(kernels, self._padded)
 
 
-def _cosine_transforms(size: int) -> tuple[NDArray, NDArray]:
+def _cosine_transforms(size: int, fine: int) -> tuple[NDArray, NDArray]:
     """Matrices for one axis: mirror out and transform, and transform back and crop."""
-    mirror_out = np.pad(np.eye(size), ((0, fft_size(size) - size), (0, 0)), mode="symmetric")
+    mirror_out = np.pad(
+        np.eye(fine * size), ((0, fine * (fft_size(size) - size)), (0, 0)), mode="symmetric"
+    )
     back = fft.idct(np.eye(fft_size(size)), axis=0, norm="ortho")[:size]
-    return fft.dct(mirror_out, axis=0, norm="ortho"), back
+    return fft.dct(mirror_out, axis=0, norm="ortho")[: fft_size(size)] * fine**0.5, back
 
 
 def _tabulate(simulator: P2S, row: Callable[[float], NDArray]) -> NDArray:
@@ -124,5 +142,6 @@ def _tables(simulator: P2S) -> list[NDArray]:
     return [
         _tabulate(simulator, transfer.unresolved_otf),
         _tabulate(simulator, transfer.psf_otf),
+        _tabulate(simulator, partial(transfer.psf_otf, diffraction=False)),
         simulator.ranked.mean - _tabulate(simulator, simulator.mean_taps),
     ]
