@@ -92,3 +92,15 @@ def test_attributes_show_through_but_not_the_batch_reader():
 
     assert dataset.classes == ("person", "car")
     assert not hasattr(dataset, "__getitems__")
+
+
+def test_the_seed_may_be_left_out():
+    class Noise:
+        def __len__(self):
+            return 1
+
+        def __getitem__(self, index):
+            return Turbulence(Geometric())(np.eye(32)).image.tobytes()
+
+    assert SeededDataset(Noise())[0] == SeededDataset(Noise(), seed=0)[0]
+    assert SeededDataset(Noise())[0] != SeededDataset(Noise(), seed=1)[0]

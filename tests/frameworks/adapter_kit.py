@@ -23,7 +23,7 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 isolate_ultralytics()
 
 SMALL = {"yolov8": "n", "rtmdet": "tiny", "dino": "tiny"}
-COCO_CAR = 2
+COCO_BICYCLE, COCO_CAR = 1, 2
 HEIGHT, WIDTH = 192, 256
 # In OpenCV's channel order. A person is a red box and a car a blue one.
 COLOURS = {"person": (0, 0, 255), "car": (255, 0, 0)}
@@ -48,7 +48,12 @@ def train_arguments(adapter, sets, out, **options):
 
 def train(adapter, sets, out, *flags, **options):
     assert run(adapter, *train_arguments(adapter, sets, out, **options), *flags) == 0
-    return torch.load(out / "checkpoint.pt", weights_only=True)["state_dict"]
+    return weights_in(out / "checkpoint.pt")
+
+
+def weights_in(file):
+    content = torch.load(file, weights_only=False)
+    return content["state_dict"] if "state_dict" in content else content["model"].state_dict()
 
 
 def predict(adapter, checkpoint, folder, out, *options):
@@ -116,17 +121,20 @@ def coco_checkpoint(adapter, variant, path):
         torch.save({"model": model.half(), "train_args": {}}, path)
         return model.float().state_dict()
 
-    from mmengine.logging import HistoryBuffer
+    from turbgen.detectors.mmdet.model import MODELS
+
+    # isort: split
+    from mmengine.logging import HistoryBuffer, MessageHub
     from mmengine.model import revert_sync_batchnorm
 
-    from turbgen.detectors.mmdet import model as mmdet_model
-
-    model = revert_sync_batchnorm(mmdet_model.build_model(recipe(adapter, variant), 80, False))
+    model = revert_sync_batchnorm(MODELS.build(recipe(adapter, variant).inference_config(80).model))
     model.init_weights()
     _adopt_statistics(model, lambda: model.extract_feat(batch))
     head = model.bbox_head
     _favour_car(head.rtm_cls if adapter == "rtmdet" else head.cls_branches)
     logs = {"log_scalars": {"train/loss": HistoryBuffer([1.0], [1])}, "best": np.float64(0.5)}
+    logs["whole"] = MessageHub("logs")
+    logs["whole"].update_scalar("train/loss", 1.0)
     content = {"meta": {"epoch": 1}, "state_dict": model.state_dict(), "message_hub": logs}
     # mmdet publishes in torch's older format.
     torch.save(content, path, _use_new_zipfile_serialization=False)
@@ -166,12 +174,14 @@ def training_batches():
 
 
 def _adopt_statistics(model, forward):
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
+    norms = {m: m.momentum for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)}
+    for norm in norms:
+        norm.momentum = 1.0
     with torch.no_grad():
         model.train()
         forward()
+    for norm, momentum in norms.items():
+        norm.momentum = momentum
 
 
 @torch.no_grad()
@@ -180,3 +190,4 @@ def _favour_car(layers):
         layer.weight.mul_(0.1)
         layer.bias.fill_(-20)
         layer.bias[COCO_CAR] = 0
+        layer.bias[COCO_BICYCLE] = -4

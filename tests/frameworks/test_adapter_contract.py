@@ -1,10 +1,11 @@
 """The parts that all adapters share: refusals, weights, schedules and the order of samples."""
 
 import json
+import re
+import sys
 import shutil
 import subprocess
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,7 +13,7 @@ from frameworks import adapter_kit as kit  # isort: split
 
 from turbgen import TurbgenError
 from turbgen.augment.sample_stream import RoundSampler
-from turbgen.detectors import checkpoints
+from turbgen.detectors import checkpoints, machine
 from turbgen.detectors.coco_set import read_set
 from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.starting_weights import Download
@@ -22,8 +23,9 @@ def job_on(sets, out, **changes):
     job = TrainingJob(
         adapter="yolov8",
         model="x",
-        weights="coco",
+        weights="detector",
         weights_file=None,
+        classes=["person", "car"],
         train=[read_set(sets / "train-clean")],
         val=read_set(sets / "val-clean"),
         out=out,
@@ -104,10 +106,10 @@ def test_fetch_keeps_a_download_or_says_which_file_goes_where(tmp_path, monkeypa
 
 
 def test_the_checkpoint_is_the_best_on_validation_not_the_last(sets, tmp_path, monkeypatch):
-    job, model = job_on(sets, tmp_path), SimpleNamespace(state_dict=dict)
+    job = job_on(sets, tmp_path)
     monkeypatch.setattr(checkpoints, "validation_ap", lambda job, detector: detector)
     for step, ap in enumerate([0.1, 0.3, 0.2]):
-        checkpoints.keep_if_best(job, step, ap, model)
+        checkpoints.keep_if_best(job, step, ap, {"step": step})
 
     assert checkpoints.load(job.checkpoint_file)["step"] == 1
 
@@ -117,7 +119,8 @@ def test_equal_steps_get_one_schedule_whatever_the_sets(sets, tmp_path):
     schedule = clean.schedule()
 
     assert replace(clean, train=clean.train * 5).schedule() == schedule
-    assert [s for s in range(1, 2551) if schedule.validates_after(s)] == [1000, 2000, 2550]
+    assert [s for s in range(1, 2551) if clean.validates_after(s)] == [1000, 2000, 2550]
+    assert [s for s in range(1, 2551) if replace(clean, choose="last").validates_after(s)] == [2550]
     assert replace(clean, train=clean.train * 5, steps=None, epochs=3).schedule().steps == 30
 
 
@@ -178,3 +181,44 @@ def test_the_focal_loss_that_cuda_would_use_equals_the_cpus():
     on_cuda = focal_loss.sigmoid_focal_loss(logits, labels, None, gamma=2.0, alpha=0.25)
 
     assert on_cuda == focal_loss.FocalLoss()(logits, labels) > 0
+
+
+def test_mmdet_builds_models_where_python_has_no_find_loader():
+    code = """
+import pkgutil, torch
+vars(pkgutil).pop("find_loader", None)
+import turbgen.detectors.mmdet.mmcv_fallback
+from mmengine.model import revert_sync_batchnorm
+assert not isinstance(revert_sync_batchnorm(torch.nn.SyncBatchNorm(1)), torch.nn.SyncBatchNorm)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_gpu_that_cannot_compute_is_not_counted(monkeypatch):
+    def too_old(*args, **kwargs):
+        raise RuntimeError("no kernel image is available\nFor debugging consider ...")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert machine.training_gpus() == 0
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    assert machine.usable_gpus() == 0
+    with pytest.raises(TurbgenError, match=r"\(no kernel image is available\)"):
+        machine.training_gpus()
+
+
+@pytest.mark.parametrize(("threads", "workers"), [("", 3), ("4", 2), ("1", 1), ("64", 3)])
+def test_loaders_share_the_cores_that_the_job_may_use(threads, workers, sets, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: set(range(6)), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+
+    assert job_on(sets, sets, gpus=2, cores=machine.cores()).workers == workers
+
+
+@pytest.mark.parametrize("adapter", ["yolov8", "rtmdet"])
+def test_training_reports_its_first_steps(adapter, sets, tmp_path, capsys):
+    kit.train(adapter, sets, tmp_path, steps=3)
+
+    assert re.findall(r"^Step (\d+) of 3\b", capsys.readouterr().err, re.M) == ["1", "2", "3"]

@@ -124,7 +124,7 @@ def test_the_trained_resnet_variant_still_computes_imagenet_features(sets, tmp_p
     save_file(resnet.state_dict(), tmp_path / "resnet18.a1_in1k.safetensors")
     with kit.training_batches() as seen:
         kit.train("yolov8", sets, tmp_path / "run", model="resnet18", weights="imagenet", imgsz=256)
-    model = yolo_model.load_detector(tmp_path / "run" / "checkpoint.pt", "yolov8").model
+    model = yolo_model.read_checkpoint(tmp_path / "run" / "checkpoint.pt")[0]
     rgb = torch.rand(1, 3, 64, 64)
     normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     expected = torch.nn.Sequential(*list(resnet.eval().children())[:7])(normalise(rgb))

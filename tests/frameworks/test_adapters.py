@@ -19,6 +19,8 @@ every_adapter = pytest.mark.parametrize("adapter", kit.SMALL)
 def tuned(request, sets, tmp_path_factory):
     """Three steps from an 80-class checkpoint that sees only cars."""
     adapter, folder = request.param, tmp_path_factory.mktemp("tuned")
+    folder /= "it's a folder"
+    folder.mkdir()
     start = kit.coco_checkpoint(adapter, kit.SMALL[adapter], folder / "coco.pt")
     end = kit.train(adapter, sets, folder / "run", weights=folder / "coco.pt", steps=3)
     return SimpleNamespace(adapter=adapter, start=start, end=end, out=folder / "run")
@@ -103,7 +105,8 @@ def test_turbulence_changes_the_pixels_that_reach_the_model(adapter, sets, tmp_p
     for plain, never, always in zip(*runs.values(), strict=True):
         assert torch.equal(never[0], plain[0])
         assert 0.5 < (always[0] - plain[0]).abs().mean() < 20
-        assert torch.equal(always[1], plain[1])
+        assert torch.equal(never[1], plain[1])
+        assert 0 < (always[1] - plain[1]).abs().max() < 3  # Boxes follow the content.
 
 
 @every_adapter

@@ -14,7 +14,7 @@ from turbgen.augment.albumentations import TurbulenceTransform as Albumentations
 from turbgen.augment.torchvision import TurbulenceTransform as TorchvisionTurbulence
 
 FOLLOW = Turbulence(Geometric(gamma=300, sigma_d_px=20), boxes="follow")
-KEEP = Turbulence(FOLLOW.simulator)
+KEEP = Turbulence(FOLLOW.simulator, boxes="keep")
 DRAW = Draw(sample=5, epoch=1)
 IMAGE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), dtype=np.uint8)
 MASK = (IMAGE[..., 0] > 128).astype(np.uint8)
@@ -91,3 +91,15 @@ def test_albumentations_seed_repeats_the_turbulence():
         return pipeline(image=IMAGE)["image"].tobytes()
 
     assert pixels(1) == pixels(1) != pixels(2)
+
+
+@pytest.mark.parametrize("data_format", ["json", "yaml"])
+def test_an_albumentations_pipeline_is_saved_and_loaded(data_format, tmp_path):
+    turbulence = Turbulence(Geometric(), p=0.9, strength=(25, 150), seed=3)
+    pipeline = albumentations.Compose([AlbumentationsTurbulence(turbulence)])
+    albumentations.save(pipeline, tmp_path / "pipeline", data_format)
+    with DRAW.active():
+        image = albumentations.load(tmp_path / "pipeline", data_format)(image=IMAGE)["image"]
+
+    assert np.array_equal(image, turbulence(IMAGE, DRAW).image)
+    assert not np.array_equal(image, IMAGE)

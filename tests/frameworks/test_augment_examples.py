@@ -172,6 +172,7 @@ def test_mmdets_labels_follow(bitmaps, box_type):
     masks = clean["gt_masks"].masks[0], moved["gt_masks"].masks[0]
 
     assert np.array_equal(moved["img"], expected.image)
+    assert boxes.dtype == np.float32
     assert boxes == pytest.approx(expected.boxes([[100, 200, 140, 260]]))
     if bitmaps:
         assert np.array_equal(masks[1], expected.mask(masks[0]))

@@ -17,9 +17,15 @@ class TurbulenceTransform(DualTransform):
     ``turbulence`` holds the probability. ``p`` is for albumentations' own use, as in ``OneOf``.
     """
 
-    def __init__(self, turbulence: Turbulence, p: float = 1.0) -> None:
+    def __init__(self, turbulence: Turbulence | dict[str, Any], p: float = 1.0) -> None:
         super().__init__(p=p)
+        if isinstance(turbulence, dict):  # as `A.load` passes it
+            turbulence = Turbulence.from_recipe(turbulence["recipe"], seed=turbulence["seed"])
         self.turbulence = turbulence
+
+    def get_transform_init_args(self) -> dict[str, Any]:
+        """What `A.save` writes."""
+        return {"turbulence": {"recipe": self.turbulence.recipe(), "seed": self.turbulence.seed}}
 
     def get_params_dependent_on_data(
         self, params: dict[str, Any], data: dict[str, Any]

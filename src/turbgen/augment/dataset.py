@@ -31,7 +31,7 @@ class SeededDataset:
     which a curriculum needs.
     """
 
-    def __init__(self, dataset: Any, *, seed: int, epochs: int | None = None) -> None:
+    def __init__(self, dataset: Any, *, seed: int = 0, epochs: int | None = None) -> None:
         check_seed_part("seed", seed)
         if epochs is not None and epochs < 1:
             raise TurbgenError(f"epochs is the length of training, 1 or more, not {epochs}.")

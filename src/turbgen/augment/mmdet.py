@@ -65,7 +65,7 @@ def _follow(results: dict[str, Any], distorted: Distorted) -> None:
 class SeededMMDataset(SeededDataset):
     """`SeededDataset` around a dataset's config. It must be the outermost wrapper."""
 
-    def __init__(self, dataset: Any, seed: int, epochs: int | None = None) -> None:
+    def __init__(self, dataset: Any, seed: int = 0, epochs: int | None = None) -> None:
         built = DATASETS.build(dataset) if isinstance(dataset, Mapping) else dataset
         super().__init__(built, seed=seed, epochs=epochs)
 

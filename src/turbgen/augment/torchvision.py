@@ -12,6 +12,9 @@ from turbgen.augment.draw import Draw, next_draw
 from turbgen.augment.turbulence import Distorted, Turbulence
 from turbgen.errors import TurbgenError
 
+if not hasattr(tv_tensors, "KeyPoints"):
+    raise ImportError("This binding needs torchvision 0.23. Run: pip install 'torchvision>=0.23'")
+
 _LABELS = (tv_tensors.BoundingBoxes, tv_tensors.Mask, tv_tensors.KeyPoints)
 _PIL_MODES = ("L", "RGB", "RGBA", "I;16", "F")
 

@@ -20,6 +20,8 @@ def main(name: str | None = None) -> None:
     """Run the command line of every detector, or of ``name``. Bad input gets one message."""
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # Each data-loading process takes one core, so NumPy must not start threads in it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     groups = {
         each: click.Group(each, shipped(each).COMMANDS, help=shipped(each).__doc__)
         for each in SHIPPED

@@ -12,12 +12,12 @@ import click
 
 from turbgen.detectors import DEFAULT_BATCH
 from turbgen.detectors.coco_set import read_set
-from turbgen.detectors.job import TrainingJob
-from turbgen.detectors.machine import cores, training_gpus
+from turbgen.detectors.job import TrainingJob, labels_by_name
+from turbgen.detectors.machine import cores, device, training_gpus
 from turbgen.detectors.prediction import Predictor, predict_set
 from turbgen.detectors.run_folder import claim, refuse_inside_sets, refuse_unfit_sets
 from turbgen.detectors.starting_weights import Download
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, some_of
 from turbgen.files import write_atomically
 
 _PATH = click.Path(path_type=Path)
@@ -32,11 +32,20 @@ class Variant:
     batch: int = DEFAULT_BATCH
 
 
+@dataclass(frozen=True)
+class TrainedModel:
+    """What a checkpoint says of itself. Only those that `train` wrote name their variant."""
+
+    classes: list[str]
+    variant: str | None
+    imgsz: int | None
+
+
 def fetch_command(variants: Mapping[str, Variant]) -> click.Command:
     @click.command()
-    @click.option("--model", required=True, type=click.Choice(list(variants)))
+    @click.option("--model", type=click.Choice(list(variants)))
     @click.option("--weights", required=True, help="coco, imagenet, random or a file.")
-    def fetch(model: str, weights: str) -> None:
+    def fetch(model: str | None, weights: str) -> None:
         """Download the starting weights if they are missing, and print their path."""
         _, file = _starting_weights(variants, model, weights, Download.fetch)
         if file is not None:
@@ -46,12 +55,19 @@ def fetch_command(variants: Mapping[str, Variant]) -> click.Command:
 
 
 def train_command(
-    adapter: str, variants: Mapping[str, Variant], train_job: Callable[[TrainingJob], int]
+    adapter: str,
+    variants: Mapping[str, Variant],
+    train_job: Callable[[TrainingJob], int],
+    inspect: Callable[[Path], TrainedModel],
+    *own_options: click.Option,
 ) -> click.Command:
-    """``train_job`` leaves the best model in ``job.checkpoint_file`` and returns its steps."""
+    """``train_job`` leaves its model in ``job.checkpoint_file`` and returns its steps.
 
-    @click.command()
-    @click.option("--model", required=True, type=click.Choice(list(variants)))
+    ``inspect`` reads a trained model's file. ``own_options`` set the job's fields of their names.
+    """
+
+    @click.command(params=list(own_options))
+    @click.option("--model", type=click.Choice(list(variants)), help="A file may bring its own.")
     @click.option("--weights", required=True, help="coco, imagenet, random or a file.")
     @click.option("--train", "train_sets", required=True, multiple=True, type=_PATH, help="A set.")
     @click.option("--val", required=True, type=_PATH, help="The set that picks the checkpoint.")
@@ -64,38 +80,61 @@ def train_command(
     @click.option("--batch", type=_COUNT, help="Frames per step and GPU.")
     @click.option("--augment/--no-augment", default=True, help="The recipe's own augmentations.")
     @click.option("--turbulence", type=_PATH, help="A JSON recipe for on-the-fly turbulence.")
+    @click.option("--keep-classes", is_flag=True, help="Keep all of the starting model's classes.")
+    @click.option(
+        "--average-with-start",
+        default=0.0,
+        metavar="SHARE",
+        help="The starting model's share, from 0 to 1, in the final weights.",
+    )
+    @click.option(
+        "--choose",
+        default="best",
+        type=click.Choice(["best", "last"]),
+        help="The checkpoint to keep: the best on --val (default), or the last.",
+    )
     def train(
-        model: str,
+        model: str | None,
         weights: str,
         train_sets: tuple[Path, ...],
         val: Path,
         test_sets: tuple[Path, ...],
         out: Path,
+        imgsz: int | None,
         batch: int | None,
         turbulence: Path | None,
+        keep_classes: bool,
         **options: Any,
     ) -> None:
         """Train to OUT/checkpoint.pt. Run again, it resumes."""
         if (options["epochs"] is None) == (options["steps"] is None):
             raise click.UsageError("Give either --epochs or --steps.")
-        if options["imgsz"] and options["imgsz"] % 32:
-            raise click.UsageError(f"--imgsz {options['imgsz']} is not a multiple of 32.")
+        if imgsz and imgsz % 32:
+            raise click.UsageError(f"--imgsz {imgsz} is not a multiple of 32.")
         kind, file = _starting_weights(variants, model, weights, Download.require)
         training, validation = [read_set(folder) for folder in train_sets], read_set(val)
         refuse_unfit_sets(training, validation, list(test_sets))
-
+        # Read before ultralytics is imported, which sets OMP_NUM_THREADS to 1.
+        machine: dict[str, Any] = {"cores": cores(), "gpus": training_gpus()}
+        start = inspect(file) if file and kind == "detector" else None
+        if start and weights != "coco":
+            model = model or (start.variant if start.variant in variants else None)
+            imgsz = imgsz or start.imgsz
         job = TrainingJob(
             adapter=adapter,
             model=model,
             weights=kind,
             weights_file=file,
+            classes=_final_classes(
+                training[0].classes, start, keep_classes, options["average_with_start"]
+            ),
             train=training,
             val=validation,
             out=out.absolute(),
-            batch=batch or variants[model].batch,
-            gpus=training_gpus(),
-            cores=cores(),
+            imgsz=imgsz,
+            batch=batch or (variants[model].batch if model else DEFAULT_BATCH),
             turbulence_spec=_read_spec(turbulence),
+            **machine,
             **options,
         )
         job.turbulence()  # A bad recipe is refused before the folder is claimed.
@@ -105,7 +144,7 @@ def train_command(
 
 
 def predict_command(load: Callable[..., Predictor], *options: click.Option) -> click.Command:
-    """``load`` gets the checkpoint, and the values of ``options`` by name."""
+    """``load`` gets the checkpoint, the device, and the values of ``options`` by name."""
 
     @click.command(params=list(options))
     @click.option("--checkpoint", required=True)
@@ -120,9 +159,11 @@ def predict_command(load: Callable[..., Predictor], *options: click.Option) -> c
         coco_sets = [read_set(folder) for folder in sets]
         for out in outs:
             refuse_inside_sets(out, coco_sets)
+            if out.resolve() == Path(checkpoint).resolve():
+                raise TurbgenError(f"{out} is the checkpoint itself. Choose another --out.")
             out.parent.mkdir(parents=True, exist_ok=True)
         with redirect_stdout(sys.stderr):
-            detector = load(checkpoint, **given)
+            detector = load(checkpoint, device(), **given)
             for coco_set, out in zip(coco_sets, outs, strict=True):
                 _write_json(out, predict_set(detector, coco_set))
 
@@ -130,42 +171,59 @@ def predict_command(load: Callable[..., Predictor], *options: click.Option) -> c
 
 
 def _train(job: TrainingJob, train_job: Callable[[TrainingJob], int]) -> None:
-    from turbgen.detectors import checkpoints
-
     summary = job.out / "train.json"
     with claim(job), redirect_stdout(sys.stderr):
         if summary.exists() and job.checkpoint_file.exists():
             print(f"{job.out} is finished.")
             return
-        steps = train_job(job)
-        best = checkpoints.load(job.checkpoint_file)
-        _write_json(
-            summary,
-            {
-                "steps": steps,
-                "batch": job.schedule().batch,
-                "gpus": job.gpus,
-                "best_step": best["step"],
-                "val_AP": best["val_AP"],
-            },
-        )
+        run = {"steps": train_job(job), "batch": job.schedule().batch, "gpus": job.gpus}
+        _write_json(summary, run | json.loads(job.best_file.read_bytes()))
         job.resume_file.unlink(missing_ok=True)
 
 
 def _starting_weights(
-    variants: Mapping[str, Variant], model: str, weights: str, locate: Callable[[Download], Path]
+    variants: Mapping[str, Variant],
+    model: str | None,
+    weights: str,
+    locate: Callable[[Download], Path],
 ) -> tuple[str, Path | None]:
+    if weights not in ("coco", "imagenet", "random") and Path(weights).is_file():
+        return "detector", Path(weights).absolute()
+    if model is None:
+        raise TurbgenError(
+            f"--weights {weights} is not a file. Give a checkpoint, or also a --model: "
+            f"{', '.join(variants)}."
+        )
     offered = variants[model].weights
     if weights == "random":
         return "random", None
     if weights in offered:
-        return weights, locate(offered[weights])
-    if weights not in ("coco", "imagenet") and Path(weights).is_file():
-        return "coco", Path(weights).absolute()
+        return "detector" if weights == "coco" else weights, locate(offered[weights])
     raise TurbgenError(
         f"--weights {weights} is not available for --model {model}. "
         f"Give {', '.join([*offered, 'random'])} or an existing checkpoint file."
     )
+
+
+def _final_classes(
+    labelled: list[str], start: TrainedModel | None, keep: bool, share: float
+) -> list[str]:
+    if not 0 <= share <= 1:
+        raise TurbgenError(f"--average-with-start is a share from 0 to 1, not {share}.")
+    if start is None:
+        if keep or share:
+            option = "--keep-classes" if keep else "--average-with-start"
+            raise TurbgenError(f"{option} needs a trained detector. Give one as --weights.")
+        return labelled
+    known = labels_by_name(start.classes)
+    new = [name for name in labelled if name.casefold() not in known]
+    if share and (new or not (keep or len(labelled) == len(start.classes))):
+        remedy = "Render the sets with its classes" if new else "Add --keep-classes"
+        raise TurbgenError(
+            f"--average-with-start needs the same classes before and after. The starting model has "
+            f"{some_of(start.classes)}; the sets have {some_of(labelled)}. {remedy}."
+        )
+    return start.classes + new if keep else labelled
 
 
 def _write_json(path: Path, content: object) -> None:

@@ -23,24 +23,18 @@ VARIANTS = {
 class DINO(DetectorRecipe):
     adapter = "dino"
     config_files: ClassVar = {
-        "tiny": "dino/dino-4scale_r50_8xb2-36e_coco.py",
         "r50": "dino/dino-4scale_r50_8xb2-36e_coco.py",
         "r50-improved": "dino/dino-4scale_r50_improved_8xb2-12e_coco.py",
+        "tiny": "dino/dino-4scale_r50_8xb2-36e_coco.py",
     }
     reference_batch = 16
     new_head_lr = 0.0002
 
-    @property
-    def sides(self) -> tuple[int, int]:
-        """The most that a frame's short and long side may measure."""
-        return (self.imgsz, self.imgsz) if self.imgsz else (800, 1333)
-
-    def model(self, classes: int, frozen: bool) -> Any:
-        model = self.config().model
-        model.backbone.update(init_cfg=None, frozen_stages=4 if frozen else -1, norm_eval=frozen)
-        model.backbone.norm_cfg.requires_grad = not frozen
-        model.bbox_head.num_classes = classes
-        if self.variant == "tiny":
+    def adjust_model(self, model: Any) -> None:
+        if model.backbone.type == "ResNet":
+            # The job decides whether the backbone learns.
+            model.backbone.update(frozen_stages=-1, norm_eval=False)
+        if self.variant == "tiny" and self.config_file is None:
             model.backbone.update(depth=18, base_channels=24, stem_channels=24)
             model.neck.in_channels = [48, 96, 192]
             model.num_queries = 60
@@ -49,7 +43,6 @@ class DINO(DetectorRecipe):
             for part, layers in ((model.encoder, 1), (model.decoder, 2)):
                 part.num_layers = layers
                 part.layer_cfg.ffn_cfg.feedforward_channels = 256
-        return model
 
     def train_pipeline(self, final_stage: bool) -> list[Step]:
         short, long = self.sides

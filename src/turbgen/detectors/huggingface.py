@@ -34,11 +34,10 @@ def model_folder(model: str, *, download: bool) -> Path:
 
 
 class HubDetector:
-    def __init__(self, model: str, resize: bool = True) -> None:
+    def __init__(self, model: str, device: str, resize: bool) -> None:
         os.environ["HF_HUB_OFFLINE"] = "1"
         folder = model_folder(model, download=False)
 
-        import torch
         from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
         try:
@@ -54,7 +53,7 @@ class HubDetector:
             raise TurbgenError(
                 f"{model} lacks weights for {min(report['missing_keys'])}. Give a trained detector."
             )
-        self.model.to("cuda" if torch.cuda.is_available() else "cpu").requires_grad_(False).eval()
+        self.model.to(device).requires_grad_(False).eval()
         self.options = {} if resize else {"do_resize": False}
         names = self.model.config.id2label
         self.classes = [names.get(label, "") for label in range(max(names) + 1)]

@@ -14,6 +14,11 @@ STEPS_BETWEEN_VALIDATIONS = 1000
 MOST_ROUNDS = 500
 
 
+def labels_by_name(classes: list[str]) -> dict[str, int]:
+    """Class indices by name, in the case-folded form in which names are matched."""
+    return {name.casefold(): label for label, name in enumerate(classes)}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     """A run is cut into rounds, after each of which it can resume.
@@ -30,17 +35,14 @@ class Schedule:
     def rounds(self) -> int:
         return math.ceil(self.steps / self.round_steps)
 
-    def validates_after(self, step: int) -> bool:
-        interval = self.round_steps * math.ceil(STEPS_BETWEEN_VALIDATIONS / self.round_steps)
-        return step == self.steps or step % interval == 0
-
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingJob:
     adapter: str
-    model: str
-    weights: str  # "coco" (a whole detector), "imagenet" (its backbone) or "random"
+    model: str | None  # None if the starting file brings an architecture of its own
+    weights: str  # "detector" (a whole trained one), "imagenet" (its backbone) or "random"
     weights_file: Path | None
+    classes: list[str]  # of the result, in its order
     train: list[CocoSet]
     val: CocoSet
     out: Path
@@ -53,10 +55,9 @@ class TrainingJob:
     cores: int
     augment: bool
     turbulence_spec: dict[str, Any] | None
-
-    @property
-    def classes(self) -> list[str]:
-        return self.train[0].classes
+    config: Path | None = None
+    choose: str = "best"
+    average_with_start: float = 0.0
 
     @property
     def frames(self) -> list[LabelledFrame]:
@@ -73,12 +74,27 @@ class TrainingJob:
         return min(8, max(self.cores // self.gpus, 1)) if self.gpus else 0
 
     @property
+    def device(self) -> str:
+        return "cuda" if self.gpus else "cpu"
+
+    @property
     def resume_file(self) -> Path:
         return self.out / "resume.pt"
 
     @property
     def checkpoint_file(self) -> Path:
         return self.out / "checkpoint.pt"
+
+    @property
+    def best_file(self) -> Path:
+        """The step and validation AP of the checkpoint."""
+        return self.out / "best.json"
+
+    def validates_after(self, step: int) -> bool:
+        schedule = self.schedule()
+        rounds = math.ceil(STEPS_BETWEEN_VALIDATIONS / schedule.round_steps)
+        due = self.choose == "best" and step % (rounds * schedule.round_steps) == 0
+        return due or step == schedule.steps
 
     def schedule(self) -> Schedule:
         batch = self.batch * max(self.gpus, 1)

@@ -24,8 +24,8 @@ _PAD_GREY = 114
 class RTMDet(DetectorRecipe):
     adapter = "rtmdet"
     config_files: ClassVar = {
-        "tiny": "rtmdet/rtmdet_tiny_8xb32-300e_coco.py",
         "x": "rtmdet/rtmdet_x_8xb32-300e_coco.py",
+        "tiny": "rtmdet/rtmdet_tiny_8xb32-300e_coco.py",
         "x-p6": "rtmdet/rtmdet_x_p6_4xb8-300e_coco.py",
     }
     new_head_lr = 0.002
@@ -37,15 +37,10 @@ class RTMDet(DetectorRecipe):
 
     @property
     def size(self) -> tuple[int, int]:
-        return (self.imgsz or (1280 if self.variant == "x-p6" else 640),) * 2
+        return (self.sides[1],) * 2
 
-    def model(self, classes: int, frozen: bool) -> Any:
-        model = self.config().model
-        stages = 5 if self.variant == "x-p6" else 4
-        model.backbone.update(init_cfg=None, frozen_stages=stages if frozen else -1)
-        model.bbox_head.num_classes = classes
-        model.data_preprocessor.pad_size_divisor = 2 ** (stages + 1)
-        return model
+    def adjust_model(self, model: Any) -> None:
+        model.data_preprocessor.pad_size_divisor = max(model.bbox_head.anchor_generator.strides)
 
     def adjust_random_weights(self, model: Any) -> None:
         """Start with boxes two strides wide, as the larger models do.

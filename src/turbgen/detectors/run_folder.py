@@ -46,6 +46,8 @@ def refuse_inside_sets(path: Path, sets: list[CocoSet]) -> None:
 def claim(job: TrainingJob) -> Iterator[None]:
     """Hold ``job.out``, which must be empty or hold this same job."""
     refuse_inside_sets(job.out, [*job.train, job.val])
+    if job.weights_file and job.weights_file.resolve().is_relative_to(job.out.resolve()):
+        raise TurbgenError(f"{job.weights_file} lies in the run's folder. Choose another --out.")
     record, identity = job.out / "job.json", _identity(job)
     job.out.mkdir(parents=True, exist_ok=True)
     if not record.exists() and any(not p.name.startswith(".") for p in job.out.iterdir()):
@@ -73,6 +75,10 @@ def _identity(job: TrainingJob) -> dict[str, Any]:
         "weights": sha256_of_file(job.weights_file) if job.weights_file else job.weights,
         "train": [coco_set.manifest.digest for coco_set in job.train],
         "val": job.val.manifest.digest,
+        "config": sha256_of_file(job.config) if job.config else None,
+        "classes": job.classes,
+        "choose": job.choose,
+        "average_with_start": job.average_with_start,
         "epochs": job.epochs,
         "steps": job.steps,
         "seed": job.seed,

@@ -1,4 +1,4 @@
-"""YOLOv8, trained by ultralytics (AGPL-3.0)."""
+"""YOLOv8, or any other YOLO detector from its .pt file, run by ultralytics (AGPL-3.0)."""
 
 import atexit
 import os
@@ -12,7 +12,6 @@ from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.prediction import Predictor
 from turbgen.detectors.starting_weights import RESNET18_IMAGENET, published
 
-ADAPTER = "yolov8"
 _RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 VARIANTS = {
     **{
@@ -51,16 +50,24 @@ def train(job: TrainingJob) -> int:
     return train_job(job)
 
 
-def load(checkpoint: str) -> Predictor:
+def inspect(file: Path) -> contract.TrainedModel:
     isolate_ultralytics()
-    from turbgen.detectors.ultralytics.model import load_detector
+    from turbgen.detectors.ultralytics.model import read_checkpoint
 
-    return load_detector(Path(checkpoint), ADAPTER)
+    return read_checkpoint(file)[1]
+
+
+def load(checkpoint: str, device: str) -> Predictor:
+    isolate_ultralytics()
+    from turbgen.detectors.ultralytics.model import YoloPredictor, read_checkpoint
+
+    model, trained = read_checkpoint(Path(checkpoint))
+    return YoloPredictor(model, trained.imgsz, device)
 
 
 EXTRA = "ultralytics"
 COMMANDS = [
     contract.fetch_command(VARIANTS),
-    contract.train_command(ADAPTER, VARIANTS, train),
+    contract.train_command("yolov8", VARIANTS, train, inspect),
     contract.predict_command(load),
 ]

@@ -10,6 +10,12 @@ from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.mmdet.recipe import DetectorRecipe
 from turbgen.detectors.prediction import Predictor
 
+_CONFIG = click.Option(
+    ["--config"],
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The mmdet config of your own checkpoint. It is run as Python.",
+)
+
 
 def commands(
     recipe: type[DetectorRecipe], variants: Mapping[str, contract.Variant]
@@ -17,15 +23,20 @@ def commands(
     def train(job: TrainingJob) -> int:
         from turbgen.detectors.mmdet.training import train_job
 
-        return train_job(job, recipe(job.model, job.imgsz))
+        return train_job(job, recipe(job.model, job.imgsz, job.config))
 
-    def load(checkpoint: str) -> Predictor:
-        from turbgen.detectors.mmdet.model import load_detector
+    def inspect(file: Path) -> contract.TrainedModel:
+        from turbgen.detectors.mmdet.model import read_checkpoint
 
-        return load_detector(Path(checkpoint), recipe)
+        return read_checkpoint(file, recipe)[1]
+
+    def load(checkpoint: str, device: str, config: Path | None) -> Predictor:
+        from turbgen.detectors.mmdet.model import load_predictor
+
+        return load_predictor(Path(checkpoint), recipe, config, device)
 
     return [
         contract.fetch_command(variants),
-        contract.train_command(recipe.adapter, variants, train),
-        contract.predict_command(load),
+        contract.train_command(recipe.adapter, variants, train, inspect, _CONFIG),
+        contract.predict_command(load, _CONFIG),
     ]

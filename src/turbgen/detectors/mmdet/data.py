@@ -15,7 +15,7 @@ from mmdet.registry import TRANSFORMS
 import turbgen.augment.mmdet  # noqa: F401  (registers the Turbulence step)
 from turbgen.augment import Draw
 from turbgen.augment.sample_stream import seeded_by
-from turbgen.detectors.job import TrainingJob
+from turbgen.detectors.job import TrainingJob, labels_by_name
 from turbgen.detectors.mmdet.recipe import DetectorRecipe, Step
 
 
@@ -28,7 +28,7 @@ class MMDetSetDataset:
 
     def __init__(self, job: TrainingJob, recipe: DetectorRecipe) -> None:
         self.frames, self.recipe = job.frames, recipe
-        self.metainfo = {"classes": job.classes}
+        self._label_of = labels_by_name(job.classes)
         load: list[Step] = [{"type": "LoadImageFromFile"}, {"type": "LoadAnnotations"}]
         if job.turbulence_spec is not None:
             load.append({"type": "Turbulence", "recipe": job.turbulence_spec, "seed": job.seed})
@@ -50,7 +50,7 @@ class MMDetSetDataset:
     def _augmented(self, index: int, steps: list[Callable[..., Any]]) -> dict[str, Any]:
         frame = self.frames[index]
         instances = [
-            {"bbox": box, "bbox_label": self.metainfo["classes"].index(name), "ignore_flag": 0}
+            {"bbox": box, "bbox_label": self._label_of[name.casefold()], "ignore_flag": 0}
             for box, name in zip(frame.boxes.tolist(), frame.names, strict=True)
         ]
         results = self._load({"img_path": str(frame.path), "instances": instances})

@@ -1,11 +1,12 @@
 """Lets mmdet run on mmcv-lite, which has no compiled operators. Import it before mmdet.
 
 RTMDet and DINO need three of them. NMS goes to torchvision; deformable attention and focal loss
-go to the PyTorch forms that mmdet uses on a CPU. With compiled mmcv, this module does nothing.
+go to the PyTorch forms that mmdet uses on a CPU. Compiled mmcv is left as it is.
 """
 
 import importlib.machinery
 import importlib.util
+import pkgutil
 import sys
 import types
 from collections.abc import Callable
@@ -53,5 +54,11 @@ def _install() -> None:
     focal_loss.sigmoid_focal_loss = sigmoid_focal_loss
 
 
+def _find_loader(name: str) -> Any:
+    return getattr(importlib.util.find_spec(name), "loader", None)
+
+
+# mmengine looks for compiled mmcv with this function, which Python 3.14 removes.
+vars(pkgutil).setdefault("find_loader", _find_loader)
 if importlib.util.find_spec("mmcv._ext") is None:
     _install()

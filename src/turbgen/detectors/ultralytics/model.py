@@ -1,38 +1,37 @@
-"""Building YOLOv8 models, giving them starting weights, and detecting with them."""
+"""Building ultralytics models, reading and writing their files, and detecting with them."""
 
 import math
+import shutil
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-import torchvision
-from safetensors.torch import load_file
-from ultralytics.data.augment import LetterBox
-from ultralytics.nn.tasks import DetectionModel, torch_safe_load
-from ultralytics.utils.nms import non_max_suppression
-from ultralytics.utils.ops import scale_boxes
-from ultralytics.utils.torch_utils import initialize_weights
+import ultralytics
+from ultralytics.models.rtdetr import RTDETRPredictor
+from ultralytics.models.yolo.detect import DetectionPredictor
+from ultralytics.nn.autobackend import check_class_names
+from ultralytics.nn.modules import Detect, RTDETRDecoder, v10Detect
+from ultralytics.nn.tasks import DetectionModel, guess_model_task, torch_safe_load
 
 from turbgen.detectors import checkpoints
+from turbgen.detectors.class_layers import with_trained_rows
+from turbgen.detectors.contract import TrainedModel
+from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.prediction import LOWEST_SCORE, MOST_DETECTIONS, FoundBoxes
+from turbgen.detectors.ultralytics import cpu_variant
 from turbgen.errors import TurbgenError
 
 DEFAULT_IMGSZ = 640
-_IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
-_IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])
 
 
 def build_model(variant: str, classes: list[str]) -> DetectionModel:
-    if variant == "resnet18":
-        config = str(Path(__file__).with_name("yolov8-resnet18.yaml"))
+    if variant == cpu_variant.NAME:
+        model = cpu_variant.build_model(len(classes))
     else:
-        config = f"yolov8{variant}.yaml"
-    model = DetectionModel(config, nc=len(classes), verbose=False)
+        model = DetectionModel(f"yolov8{variant}.yaml", nc=len(classes), verbose=False)
     model.names = dict(enumerate(classes))
-    if variant == "resnet18":
-        for module in backbone(model).modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.eps = 1e-5  # as ResNet was trained; ultralytics sets 1e-3 everywhere
     return model
 
 
@@ -40,80 +39,108 @@ def backbone(model: DetectionModel) -> torch.nn.Sequential:
     return model.model[: len(model.yaml["backbone"])]
 
 
-def load_imagenet_backbone(model: DetectionModel, file: Path) -> None:
-    normalise, stages = backbone(model)
-    normalise.running_mean.copy_(_IMAGENET_MEAN)
-    normalise.running_var.copy_(_IMAGENET_STD**2)
-    resnet = torchvision.models.resnet18()
-    resnet.load_state_dict(load_file(file))
-    stages.m.load_state_dict(torch.nn.Sequential(*list(resnet.children())[:-3]).state_dict())
-
-
-def load_pretrained_detector(model: DetectionModel, file: Path) -> None:
-    """Load an ultralytics checkpoint. Classes that it shares with ``model`` keep their weights."""
-    try:
-        checkpoint, _ = torch_safe_load(str(file), safe_only=True)
-        source = checkpoint.get("ema") or checkpoint["model"]
-        shapes = {name: value.shape for name, value in source.state_dict().items()}
-    except (TypeError, KeyError, AttributeError, AssertionError, RuntimeError) as error:
-        raise TurbgenError(
-            f"{file} is damaged, is not an ultralytics .pt checkpoint, or holds objects that "
-            "could run code when loaded. Get the file again."
-        ) from error
-    class_branch = f"model.{len(model.model) - 1}.cv3."
-    for name, value in model.state_dict().items():
-        if not name.startswith(class_branch) and shapes.get(name) != value.shape:
-            raise TurbgenError(
-                f"{file} is for another model ({name} does not fit). Check --model and --weights."
-            )
-    model.load(source, verbose=False)
-
-
-def fit_class_branch(model: DetectionModel, width: int) -> None:
-    """Give the head's class branch ``width`` channels.
-
-    YOLOv8n's is 80 wide when it starts from COCO's 80 classes, and 64 when built for two.
-    """
+def class_branches(model: DetectionModel) -> list[torch.nn.Sequential]:
+    """Each ends in a layer with one row for each class. YOLOv10 and later have two sets."""
     head = model.model[-1]
-    if head.cv3[0][-1].in_channels != width:
-        channels = [branch[0].conv.in_channels for branch in head.cv2]
-        wide = type(head)(nc=width, ch=channels).cv3
-        for branch in wide:
-            branch[-1] = torch.nn.Conv2d(width, head.nc, 1)
-        head.cv3 = wide
-        initialize_weights(head)
+    return [*head.cv3, *(getattr(head, "one2one_cv3", None) or ())]
 
 
-class YoloDetector:
-    def __init__(self, model: DetectionModel, imgsz: int | None) -> None:
-        self.model = model.eval()
-        self.classes = list(model.names.values())
-        self._letterbox = LetterBox(new_shape=(imgsz or DEFAULT_IMGSZ,) * 2, auto=True)
+def read_checkpoint(file: Path) -> tuple[DetectionModel, TrainedModel]:
+    checkpoint = checkpoints.load(file, _known_classes_only)
+    model = checkpoint.get("ema") or checkpoint.get("model")
+    if not isinstance(model, DetectionModel) or guess_model_task(model) != "detect":
+        raise TurbgenError(f"{file} holds no ultralytics model whose task is detect. Give one.")
+    model.names = check_class_names(model.names)
+    model.criterion = None
+    imgsz = (checkpoint.get("train_args") or {}).get("imgsz")
+    return model.float(), TrainedModel(
+        classes=[model.names[label] for label in range(len(model.names))],
+        variant=checkpoint.get("turbgen", {}).get("model"),
+        imgsz=int(np.max(imgsz)) if imgsz else None,
+    )
 
-    @torch.no_grad()
-    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
-        device = next(self.model.parameters()).device
-        rgb = torch.from_numpy(self._letterbox(image=image_bgr)).to(device).flip(-1)
-        batch = rgb[None].permute(0, 3, 1, 2) / 255
-        (found,) = non_max_suppression(
-            self.model(batch),
-            conf_thres=LOWEST_SCORE,
-            iou_thres=0.7,
-            multi_label=True,
-            max_det=MOST_DETECTIONS,
-            max_time_img=math.inf,
+
+def _known_classes_only(file: Path) -> Any:
+    # ultralytics wants the suffix .pt, strips apostrophes from a path, then tries a download.
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copyfile(file, Path(folder) / "model.pt")
+        with torch.serialization.safe_globals(cpu_variant.BLOCKS):
+            return torch_safe_load(str(copy), safe_only=True)[0]
+
+
+def checkpoint_of(model: DetectionModel, imgsz: int) -> dict[str, Any]:
+    """What `YOLO(path)` opens. It stays float32, so that it is the model that was validated."""
+    train_args = {"task": "detect", "imgsz": imgsz}
+    return {"model": model, "train_args": train_args, "version": ultralytics.__version__}
+
+
+def starting_model(job: TrainingJob) -> DetectionModel:
+    if job.weights_file and job.weights == "detector":
+        return _trained_model(job.weights_file, job.model, job.classes)
+    assert job.model is not None
+    model = build_model(job.model, job.classes)
+    if job.weights_file:
+        cpu_variant.load_imagenet_backbone(model, job.weights_file)
+    else:
+        # At ultralytics' 0.03, the initial statistics would outweigh a short run's real ones.
+        for module in model.modules():
+            if isinstance(module, torch.nn.BatchNorm2d):
+                module.momentum = 0.1
+    return model
+
+
+def _trained_model(file: Path, variant: str | None, classes: list[str]) -> DetectionModel:
+    """The model in ``file``, for ``classes``. Those that it knows keep their weights."""
+    model, trained = read_checkpoint(file)
+    head = model.model[-1]
+    if type(head) not in (Detect, v10Detect) or head.cv2 is None:
+        raise TurbgenError(
+            f"{file} can predict, but its {type(head).__name__} head cannot be trained here. "
+            "Give a YOLO detector as its training saved it, not fused."
         )
-        found = found.cpu()
-        boxes = scale_boxes(batch.shape[2:], found[:, :4], image_bgr.shape[:2])
-        return FoundBoxes(boxes.numpy(), found[:, 4].numpy(), found[:, 5].int().numpy())
+    if variant and _body(build_model(variant, classes)) != _body(model):
+        raise TurbgenError(f"{file} is for another model than {variant}. Leave out --model.")
+    for level, branch in enumerate(class_branches(model)):
+        old, new = branch[-1], torch.nn.Conv2d(branch[-1].in_channels, len(classes), 1)
+        cells = (DEFAULT_IMGSZ / head.stride[level % head.nl]) ** 2
+        new.bias.data.fill_(math.log(5 / len(classes) / cells))  # ultralytics' prior: 5 objects
+        for fresh, learnt in zip(new.parameters(), old.parameters(), strict=True):
+            fresh.data = with_trained_rows(fresh, classes, learnt, trained.classes)
+        branch[-1] = new
+    head.no += len(classes) - head.nc
+    head.nc = model.nc = model.yaml["nc"] = len(classes)
+    model.names = dict(enumerate(classes))
+    model.class_weights = None
+    return model
 
 
-def load_detector(path: Path, adapter: str) -> YoloDetector:
-    checkpoint = checkpoints.load_trained(path, adapter)
-    model = build_model(checkpoint["model"], checkpoint["classes"])
-    state = checkpoint["state_dict"]
-    fit_class_branch(model, state[f"model.{len(model.model) - 1}.cv3.0.2.weight"].shape[1])
-    model.load_state_dict(state)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = model.eval().fuse(verbose=False).to(device, memory_format=torch.channels_last)
-    return YoloDetector(model, checkpoint["imgsz"])
+def _body(model: DetectionModel) -> dict[str, torch.Size]:
+    return {name: value.shape for name, value in model.model[:-1].state_dict().items()}
+
+
+class YoloPredictor:
+    """ultralytics' own predictor, on a copy of ``model``."""
+
+    def __init__(self, model: DetectionModel, imgsz: int | None, device: str) -> None:
+        self.classes = [model.names[label] for label in range(len(model.names))]
+        is_detr = isinstance(model.model[-1], RTDETRDecoder)
+        self._predict = (RTDETRPredictor if is_detr else DetectionPredictor)(
+            overrides={
+                "mode": "predict",
+                "imgsz": imgsz or DEFAULT_IMGSZ,
+                "device": device,
+                "conf": LOWEST_SCORE,
+                "max_det": MOST_DETECTIONS,
+                "batch": 1,
+                "rect": True,
+                "save": False,
+                "verbose": False,
+            }
+        )
+        threads = torch.get_num_threads()
+        self._predict.setup_model(model, verbose=False)
+        torch.set_num_threads(threads)  # ultralytics overrides OMP_NUM_THREADS
+
+    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
+        found = self._predict(image_bgr)[0].boxes.cpu().numpy()
+        return FoundBoxes(found.xyxy, found.conf, found.cls.astype(int))

@@ -1,22 +1,24 @@
 """ultralytics' trainer, held to a job's steps, validation set and checkpoint files."""
 
 import subprocess
+from copy import deepcopy
 from typing import Any
 
 import albumentations
 import torch
 from torch.utils.data import DataLoader
 from ultralytics.engine.trainer import BaseTrainer
-from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import RANK
 from ultralytics.utils.torch_utils import unwrap_model
 
 from turbgen.augment.ultralytics import TurbulentTrainer
 from turbgen.detectors import checkpoints
+from turbgen.detectors.class_layers import spare_unlabelled_classes
 from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.progress import StepLog
+from turbgen.detectors.ultralytics import cpu_variant
 from turbgen.detectors.ultralytics import model as yolo_model
-from turbgen.detectors.ultralytics.data import CropDataset, YoloSetDataset
+from turbgen.detectors.ultralytics.data import YoloSetDataset
 from turbgen.errors import TurbgenError
 
 
@@ -34,14 +36,17 @@ def train_job(job: TrainingJob) -> int:
 
 def trainer_class(job: TrainingJob) -> type["JobTrainer"]:
     """On several GPUs, ultralytics hands its processes the class, so the job travels in it."""
-    dataset_class = CropDataset if job.model == "resnet18" and job.augment else YoloSetDataset
+    crops = job.model == cpu_variant.NAME and job.augment
+    dataset_class = cpu_variant.CropDataset if crops else YoloSetDataset
     attributes = {"job": job, "turbulence": job.turbulence(), "dataset_class": dataset_class}
     return type("JobTrainer", (JobTrainer,), attributes)
 
 
 def settings(job: TrainingJob) -> dict[str, Any]:
     schedule = job.schedule()
-    if job.weights == "coco":
+    if job.model == cpu_variant.NAME:
+        optimiser = cpu_variant.optimiser(job)
+    elif job.weights == "detector":
         # ultralytics' rates are for batches of 64. Its gradient clipping hides the batch size.
         ratio = schedule.batch / 64
         optimiser = {"optimizer": "SGD", "lr0": 0.01 * ratio, "warmup_bias_lr": 0.1 * ratio}
@@ -53,8 +58,8 @@ def settings(job: TrainingJob) -> dict[str, Any]:
     if not job.augment:
         rates = ("mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v")
         augmentation = {**dict.fromkeys(rates, 0.0), "augmentations": [albumentations.NoOp()]}
-    elif job.model == "resnet18":
-        augmentation = {"mosaic": 0.0, "scale": 0.3, "translate": 0.05, "hsv_v": 0.3}
+    elif job.model == cpu_variant.NAME:
+        augmentation = cpu_variant.AUGMENTATION
     else:
         augmentation = {"mixup": 0.15, "close_mosaic": round(schedule.rounds * 10 / 500)}
     return {
@@ -87,27 +92,15 @@ class JobTrainer(TurbulentTrainer):
 
     def get_dataset(self) -> dict[str, Any]:
         names = dict(enumerate(self.job.classes))
-        return {
-            "train": self.job.frames,
-            "val": None,
-            "names": names,
-            "nc": len(names),
-            "channels": 3,
-        }
+        return {"train": self.job.frames, "val": None, "names": names, "nc": len(names)}
 
     def setup_model(self) -> dict[str, Any] | None:
         job = self.job
         self.log = StepLog(job.schedule().steps)
-        self.model = yolo_model.build_model(job.model, job.classes)
-        if job.weights_file and job.weights == "imagenet":
-            yolo_model.load_imagenet_backbone(self.model, job.weights_file)
-        elif job.weights_file:
-            yolo_model.load_pretrained_detector(self.model, job.weights_file)
-        else:
-            # At ultralytics' 0.03, the initial statistics would outweigh a short run's real ones.
-            for module in self.model.modules():
-                if isinstance(module, torch.nn.BatchNorm2d):
-                    module.momentum = 0.1
+        self.start = yolo_model.starting_model(job)
+        self.model = deepcopy(self.start)
+        self.data["channels"] = self.model.yaml.get("channels", 3)
+        spare_unlabelled_classes([b[-1] for b in yolo_model.class_branches(self.model)], job)
         if job.freezes_backbone:
             self.args.freeze = len(yolo_model.backbone(self.model))
             yolo_model.backbone(self.model).requires_grad_(False)
@@ -144,10 +137,12 @@ class JobTrainer(TurbulentTrainer):
             self.log.write(self.steps_taken, self.tloss)
 
     def validate(self) -> tuple[dict[str, float], None]:
-        if RANK <= 0 and self.job.schedule().validates_after(self.steps_taken):
-            model: DetectionModel = self.ema.ema
-            detector = yolo_model.YoloDetector(model, self.job.imgsz)
-            checkpoints.keep_if_best(self.job, self.steps_taken, detector, model)
+        job, imgsz = self.job, self.args.imgsz
+        if RANK <= 0 and job.validates_after(self.steps_taken):
+            model = checkpoints.candidate(job, self.ema.ema, self.start)
+            predictor = yolo_model.YoloPredictor(model, imgsz, job.device)
+            content = yolo_model.checkpoint_of(model, imgsz)
+            checkpoints.keep_if_best(job, self.steps_taken, predictor, content)
         return {}, None
 
     def _handle_nan_recovery(self, epoch: int) -> bool:
@@ -156,7 +151,7 @@ class JobTrainer(TurbulentTrainer):
         return False
 
     def save_model(self) -> bool:
-        """Keep the exact state. ultralytics' own files hold pickled code and half precision."""
+        """Keep the exact state. ultralytics' own files hold half precision."""
         state = {
             "step": self.steps_taken,
             "model": unwrap_model(self.model).state_dict(),
@@ -173,3 +168,8 @@ class JobTrainer(TurbulentTrainer):
             self.optimizer.load_state_dict(ckpt["optimizer"])
             self.steps_taken = self.ema.updates = ckpt["step"]
             self.start_epoch = ckpt["step"] // self.job.schedule().round_steps
+            # The loss of a model with two heads shifts its weights after each epoch.
+            model = unwrap_model(self.model)
+            model.criterion = model.init_criterion()
+            for _ in range(self.start_epoch if hasattr(model.criterion, "update") else 0):
+                model.criterion.update()
