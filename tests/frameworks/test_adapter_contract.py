@@ -2,9 +2,9 @@
 
 import json
 import re
-import sys
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
