@@ -6,6 +6,7 @@ noise has its variance in every entry. Every sum here runs in a fixed order.
 
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,29 @@ BLOCK = 8
 # Not a multiple of 8, so that blocks fall on a JPEG's own grid in every way.
 STRIDE = 9
 REACH = 4
-FLAT_SHARE = 0.15
+_SIDES = np.array([1] + [2] * REACH)
+# How often each tap of a quadrant stands in the whole filter.
+COPIES = np.outer(_SIDES, _SIDES)
+FLAT_PERCENT = 15
 FEWEST_BLOCKS = 12
 # A chosen block this many times rougher than is usual among them holds a small object.
 OUTLIER = 2.5
+# How much a bend in the blocks' levels, which faint texture has, counts against roughness.
+CURVATURE_WEIGHT = 2000.0
+# What blur takes from the lowest frequencies, as shares of what it takes from the next.
+LOWEST_SHARES = np.array([[0.3, 0.7], [0.7, 1.0]])
+ROUNDING_VARIANCE = 1 / 12
+
+BANDS = 8
+FEWEST_IN_BAND = 24
+# A band of grey levels whose flattest blocks are this much rougher than their noise is all texture.
+TEXTURE = 1.3
+HIGHEST_GAIN = 3.0
+TABLE_SIZE = 256
+_APART = (np.arange(TABLE_SIZE) + 0.5) * (BANDS / TABLE_SIZE) - (np.arange(BANDS) + 0.5)[:, None]
+# Each band's weight at each entry of the table, and the weight of a gain of 1.
+NEARNESS = 1 / np.square(_APART * _APART + 0.25)
+UNMEASURED = 1e-6
 
 
 def cosines(size: int) -> NDArray[np.float32]:
@@ -29,59 +49,73 @@ def cosines(size: int) -> NDArray[np.float32]:
     return np.round(rows * math.sqrt(2 / size), 7).astype(np.float32)
 
 
-def _taps_from_gains() -> NDArray:
-    """The least-squares fit of a symmetric filter's taps to its gain at a block's frequencies."""
-    gains = 2 * np.cos(np.pi * np.outer(np.arange(BLOCK), np.arange(REACH + 1)) / BLOCK)
-    gains[:, 0] = 1
-    return np.round(np.linalg.pinv(gains), 7)
+def _fits() -> tuple[NDArray, NDArray]:
+    """Two least-squares fits along one axis, each with ``REACH`` lags a side."""
+    lags, basis = np.arange(REACH + 1), cosines(BLOCK).astype(float)
+    waves = _SIDES * np.cos(np.pi * np.outer(np.arange(BLOCK), lags) / BLOCK)
+    seen = _SIDES * np.array([np.correlate(row, row, "full")[BLOCK - 1 + lags] for row in basis])
+    return np.round(waves @ np.linalg.pinv(seen), 7), np.round(np.linalg.pinv(waves), 7)
 
 
 COSINES = cosines(BLOCK)
-TAPS_FROM_GAINS = _taps_from_gains()
+# A block is small, so each of its coefficients sees some of the other frequencies. The first matrix
+# undoes that. The second gives a symmetric filter's taps from its gain at those frequencies.
+UNLEAK, TAPS_FROM_GAINS = _fits()
 # A random byte picks one of these: several times quicker than drawing a normal deviate.
 _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)])
 _QUANTILES = np.round(_QUANTILES / _QUANTILES.std(), 5).astype(np.float32)
 
 
-def flat_blocks(roughness: NDArray) -> NDArray:
-    """(N, 2) rows and columns of the blocks that hold noise and little else.
+class Survey(NamedTuple):
+    """Four figures for each block of a plane, each (rows, columns)."""
 
-    A block is chosen by its neighbours: chosen by itself, it would be one whose noise happened to
-    be low. Blocks beside a constant one are out, since clipped or padded areas have no noise.
-    """
-    around = _around(roughness).ravel()
-    usable = int(np.isfinite(around).sum())
-    count = min(usable, max(FEWEST_BLOCKS, int(FLAT_SHARE * usable)))
-    if count == 0:
-        return np.empty((0, 2), np.int64)
-    chosen = np.flatnonzero(around <= np.partition(around, count - 1)[count - 1])
-    own = roughness.ravel()[chosen]
-    chosen = chosen[own <= OUTLIER * np.partition(own, len(own) // 2)[len(own) // 2]]
-    return np.stack(np.divmod(chosen, roughness.shape[1]), axis=1)
+    level: NDArray
+    roughness: NDArray
+    """The summed squares of the differences between neighbouring pixels."""
+    fineness: NDArray
+    """The same for differences along both axes at once, which a scene has little of."""
+    around: NDArray
+    """How busy the neighbours are. Infinite beside a constant block, as in padding."""
+
+    @classmethod
+    def of(cls, plane: NDArray) -> "Survey":
+        level, roughness, fineness = _block_sums(plane)
+        level /= (BLOCK - 1) ** 2
+        return cls(level, roughness, fineness, _around(roughness, level))
 
 
 @compiled
-def block_roughness(plane: NDArray) -> NDArray:
-    """The summed squares of the differences between neighbouring pixels, for each block."""
+def _block_sums(plane: NDArray) -> NDArray:
     height, width = plane.shape
-    out = np.zeros(((height + 1) // STRIDE, (width + 1) // STRIDE))
-    for row in range(out.shape[0]):
-        sums = np.zeros(width, plane.dtype)
+    out = np.zeros((3, (height + 1) // STRIDE, (width + 1) // STRIDE))
+    for row in range(out.shape[1]):
+        sums = np.zeros((3, width), plane.dtype)
+        level, rough, fine = sums[0], sums[1], sums[2]
         for y in range(row * STRIDE, row * STRIDE + BLOCK - 1):
-            here, right, below = plane[y], plane[y, 1:], plane[y + 1]
+            here, right, below, corner = plane[y], plane[y, 1:], plane[y + 1], plane[y + 1, 1:]
             for x in range(width - 1):
                 across, down = right[x] - here[x], below[x] - here[x]
-                sums[x] += across * across + down * down
-        for column in range(out.shape[1]):
+                both = corner[x] - below[x] - across
+                level[x] += here[x]
+                rough[x] += across * across + down * down
+                fine[x] += both * both
+        for figure in range(3):
             for x in range(BLOCK - 1):
-                out[row, column] += sums[column * STRIDE + x]
+                for column in range(out.shape[2]):
+                    out[figure, row, column] += sums[figure, column * STRIDE + x]
     return out
 
 
 @compiled
-def _around(roughness: NDArray) -> NDArray:
+def _around(roughness: NDArray, level: NDArray) -> NDArray:
     rows, columns = roughness.shape
-    out = np.empty((rows, columns))
+    busy, out = np.empty((rows, columns)), np.empty((rows, columns))
+    for y in range(rows):
+        for x in range(columns):
+            down = level[max(y - 1, 0), x] + level[min(y + 1, rows - 1), x]
+            across = level[y, max(x - 1, 0)] + level[y, min(x + 1, columns - 1)]
+            curvature = down + across - 4 * level[y, x]
+            busy[y, x] = roughness[y, x] + CURVATURE_WEIGHT * curvature * curvature
     for row in range(rows):
         for column in range(columns):
             total, count = 0.0, 0
@@ -90,20 +124,90 @@ def _around(roughness: NDArray) -> NDArray:
                     if roughness[y, x] == 0:
                         total = np.inf
                     elif y != row or x != column:
-                        total += roughness[y, x]
+                        total += busy[y, x]
                         count += 1
             out[row, column] = total / max(count, 1)
     return out
 
 
+def flat_blocks(survey: Survey) -> NDArray:
+    """The flat indices of the blocks that hold noise and little else.
+
+    A block is chosen by its neighbours: chosen by itself, it would be one whose noise happened to
+    be low.
+    """
+    around = survey.around.ravel()
+    usable = np.flatnonzero(around < np.inf)
+    if len(usable) == 0:
+        return usable
+    chosen = _flattest(around, usable, FEWEST_BLOCKS)
+    own = survey.roughness.ravel()[chosen]
+    return chosen[own <= OUTLIER * _middle(own)]
+
+
+def _flattest(around: NDArray, among: NDArray, fewest: int) -> NDArray:
+    count = min(len(among), max(fewest, len(among) * FLAT_PERCENT // 100))
+    return among[around[among] <= np.partition(around[among], count - 1)[count - 1]]
+
+
+def _middle(values: NDArray) -> float:
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+class LevelGains(NamedTuple):
+    """The noise at ``TABLE_SIZE`` grey levels, relative to that of the flat blocks."""
+
+    table: NDArray
+    low: float
+    span: float
+
+
+def level_gains(survey: Survey, blocks: NDArray) -> LevelGains:
+    """Noise varies with brightness: a thermal camera's cold sky can have twice the road's."""
+    level, roughness, fineness, around = (each.ravel() for each in survey)
+    low, span = float(level.min()), float(np.ptp(level)) or 1.0
+    bands = np.minimum(((level - low) * (BANDS / span)).astype(np.int64), BANDS - 1)
+    bands[around == np.inf] = -1
+    usual_rough, usual_fine = _middle(roughness[blocks]), _middle(fineness[blocks])
+    total, weight = np.full(TABLE_SIZE, UNMEASURED), np.full(TABLE_SIZE, UNMEASURED)
+    for band in range(BANDS):
+        if usual_fine == 0 or len(members := np.flatnonzero(bands == band)) < FEWEST_IN_BAND:
+            continue
+        chosen = _flattest(around, members, FEWEST_BLOCKS // 2)
+        ratio = _middle(fineness[chosen]) / usual_fine
+        if _middle(roughness[chosen]) <= TEXTURE * ratio * usual_rough:
+            total += NEARNESS[band] * min(math.sqrt(ratio), HIGHEST_GAIN)
+            weight += NEARNESS[band]
+    return LevelGains((total / weight).astype(np.float32), low, span)
+
+
+@compiled
+def apply_gains(noise: NDArray, plane: NDArray, gains: LevelGains, roughness: NDArray) -> None:
+    """Scale ``noise`` by the level of ``plane``, and remove it where the source was constant."""
+    table, low, per_level = gains.table, np.float32(gains.low), np.float32(TABLE_SIZE / gains.span)
+    rows, columns = roughness.shape
+    places = np.empty(noise.shape[1], np.uint8)
+    for y in range(noise.shape[0]):
+        row, levels = noise[y], plane[y]
+        for x in range(len(row)):
+            place = (levels[x] - low) * per_level
+            places[x] = np.int32(min(max(place, np.float32(0)), np.float32(TABLE_SIZE - 1)))
+        for x in range(len(row)):
+            row[x] *= table[places[x]]
+        for column in range(columns):
+            if roughness[min(y // STRIDE, rows - 1), column] == 0:
+                end = (column + 1) * STRIDE if column < columns - 1 else len(row)
+                row[column * STRIDE : end] = 0
+
+
 @compiled
 def spectrum(plane: NDArray, blocks: NDArray) -> NDArray:
     """Zero at the three lowest frequencies, where the scene's own slopes swamp the noise."""
-    count = len(blocks)
+    count, columns = len(blocks), (plane.shape[1] + 1) // STRIDE
     # Blocks run along the last axis, so that the loops over them vectorise.
     values = np.empty((BLOCK, BLOCK, count), plane.dtype)
     for n in range(count):
-        top, left = blocks[n, 0] * STRIDE, blocks[n, 1] * STRIDE
+        top, left = blocks[n] // columns * STRIDE, blocks[n] % columns * STRIDE
         for y in range(BLOCK):
             for x in range(BLOCK):
                 values[x, y, n] = plane[top + y, left + x] - plane[top, left]
@@ -117,36 +221,37 @@ def spectrum(plane: NDArray, blocks: NDArray) -> NDArray:
                     for n in range(count):
                         sums[n] += weight * terms[n]
         values = turned
-    out = np.zeros((BLOCK, BLOCK))
+    out, share = np.zeros((BLOCK, BLOCK)), 1 / max(count, 1)
     for n in range(count):
         for u in range(BLOCK):
             for v in range(BLOCK):
-                out[v, u] += values[u, v, n] * values[u, v, n]
+                out[v, u] += values[u, v, n] * values[u, v, n] * share
     out[0, 0] = out[0, 1] = out[1, 0] = 0
-    return out / max(count, 1)
+    return out
 
 
 def variance(power: NDArray) -> float:
     return math.fsum(power.flat) / (BLOCK**2 - 3)
 
 
-@compiled
 def filter_for(power: NDArray) -> NDArray:
     """A quadrant of the symmetric filter that gives white noise this spectrum."""
-    gains = np.sqrt(power)
-    gains[0, 1] = gains[1, 0] = gains[1, 1]
-    taps = np.zeros((REACH + 1, REACH + 1))
-    wanted = energy = 0.0
-    for v in range(BLOCK):
-        for u in range(BLOCK):
-            wanted += gains[v, u] ** 2 / BLOCK**2
-    for y in range(REACH + 1):
-        for x in range(REACH + 1):
+    power = power.copy()
+    power[:2, :2] = LOWEST_SHARES * power[1, 1]
+    taps = _on_both_axes(TAPS_FROM_GAINS, np.sqrt(np.maximum(_on_both_axes(UNLEAK, power), 0)))
+    energy = math.fsum((taps * taps * COPIES).flat)
+    return taps * math.sqrt(math.fsum(power.flat) / BLOCK**2 / energy) if energy else taps
+
+
+@compiled
+def _on_both_axes(matrix: NDArray, values: NDArray) -> NDArray:
+    out = np.zeros((len(matrix), len(matrix)))
+    for y in range(len(matrix)):
+        for x in range(len(matrix)):
             for v in range(BLOCK):
                 for u in range(BLOCK):
-                    taps[y, x] += TAPS_FROM_GAINS[y, v] * TAPS_FROM_GAINS[x, u] * gains[v, u]
-            energy += taps[y, x] ** 2 * (2 if y else 1) * (2 if x else 1)
-    return taps * math.sqrt(wanted / energy) if energy else taps
+                    out[y, x] += matrix[y, v] * matrix[x, u] * values[v, u]
+    return out
 
 
 def coarsened(values: NDArray | float) -> NDArray[np.float32]:

@@ -73,6 +73,11 @@ class OneOf(Stage):
         """Rises whenever that of any option does."""
         return 1 + sum(option.revision - 1 for option in self.options if option)
 
+    @property
+    def fps(self) -> float | None:
+        rates = (stage.fps for option in self.options if option for stage in option.stages)
+        return next(filter(None, rates), None)
+
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         *bounds, total = accumulate(self.weights)
         option = self._scaled[bisect_right(bounds, total * shot.clip_rng.random())]

@@ -1,6 +1,5 @@
 """What a camera adds after the atmosphere: noise, sharpening and compression."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -103,17 +102,24 @@ class Sensor(Stage):
         # A camera's noise is mostly shared by the channels, so match brightness and hues apart.
         mixing = noise.cosines(len(planes))
         before, after = _mixed(mixing, sources), _mixed(mixing, planes)
-        roughness = noise.block_roughness(before[0])
-        blocks = noise.flat_blocks(roughness)
-        added = []
-        for source, plane in zip(before, after, strict=True):
-            left = noise.spectrum(plane, blocks)
-            if (total := self.stated_grey) is None:
-                lost = np.maximum(noise.spectrum(source, blocks) - left, 0)
-                added.append(noise.filtered_noise(shape, noise.filter_for(lost), shot.rng))
-            else:
-                rms = noise.coarsened(math.sqrt(max(total**2 - noise.variance(left), 0)))
-                added.append(rms * noise.white_noise(shape, shot.rng))
+        survey = noise.Survey.of(before[0])
+        blocks = noise.flat_blocks(survey)
+        # The last rounding brings some noise of its own.
+        rounding = noise.ROUNDING_VARIANCE if shot.source.dtype.kind == "u" else 0.0
+        left = [noise.spectrum(plane, blocks) for plane in after]
+        if (total := self.stated_grey) is not None:
+            lacking = [max(total**2 - noise.variance(each) - rounding, 0) for each in left]
+            levels = noise.coarsened(np.sqrt(lacking))
+            added = [rms * noise.white_noise(shape, shot.rng) for rms in levels]
+        else:
+            had = np.array([noise.spectrum(source, blocks) for source in before])
+            lost = np.maximum(had - left - rounding, 0)
+            if not lost.any():
+                return planes
+            added = [noise.filtered_noise(shape, noise.filter_for(each), shot.rng) for each in lost]
+            gains = noise.level_gains(survey, blocks)
+            for each in added:
+                noise.apply_gains(each, after[0], gains, survey.roughness)
         return planes + _mixed(mixing.T, added[0][None] if len(added) == 1 else np.array(added))
 
 
