@@ -97,6 +97,8 @@ GOOD = {"image_id": 0, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}
     ("content", "message"),
     [
         ([GOOD | {"image_id": 77}, GOOD | {"image_id": "val-0"}], "no image id 77, 'val-0'"),
+        ([GOOD | {"file_name": "other.png"}], "no file_name 'other'"),
+        ([GOOD | {"file_name": "val-0.png"}, GOOD], "only some detections"),
         ([GOOD | {"category_id": 0}], "no category id 0. The set's categories are 1 = person"),
         ([GOOD, GOOD | {"score": float("nan")}], "detection 1 has"),
         ([GOOD | {"bbox": [9, 9, -3, 4]}], "no negative size"),
@@ -125,3 +127,19 @@ def test_an_edited_or_unfinished_set_is_not_scored(folder, tmp_path):
     assert "not the file that the set's manifest lists" in run_score(copy, tmp_path, []).stderr
     (copy / "manifest.json").unlink()
     assert "unfinished" in run_score(copy, tmp_path, []).stderr
+
+
+@pytest.mark.parametrize(
+    "name_frame",
+    [
+        lambda stem, other_id: {"image_id": other_id, "file_name": f"{stem}.png"},
+        lambda stem, other_id: {"image_id": stem, "file_name": f"C:\\frames\\{stem}.jpg"},
+        lambda stem, other_id: {"image_id": stem},
+    ],
+)
+def test_ultralytics_files_are_matched_by_file_name(folder, tmp_path, name_frame):
+    stems = {image["id"]: image["file_name"][:-4] for image in coco_of(folder)["images"]}
+    results = shifted_boxes(folder)
+    renamed = [r | name_frame(stems[r["image_id"]], (r["image_id"] + 1) % 10) for r in results]
+    plain = run_score(folder, tmp_path, results).stdout
+    assert run_score(folder, tmp_path, renamed).stdout == plain != ""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -18,11 +18,12 @@ BOXES_FOR_A_PATTERN = 10
 SHAPE = 'a list of {"image_id", "category_id", "bbox": [x, y, width, height], "score"}'
 
 
-class _Entry(msgspec.Struct):
+class _Detection(msgspec.Struct, gc=False):
     image_id: int | float | str
     category_id: int | float | str
     bbox: tuple[float, float, float, float]
     score: float
+    file_name: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,7 @@ def read_detections(path: Path, labels: Labels) -> Detections:
 
 def detections_from_results(results: Any, labels: Labels) -> Detections:
     try:
-        entries = msgspec.convert(results, list[_Entry], strict=False)
+        entries = msgspec.convert(results, list[_Detection], strict=False)
     except msgspec.ValidationError as error:
         raise TurbgenError(f"{error}. The file must hold {SHAPE}.") from error
     box = np.array([entry.bbox for entry in entries], float).reshape(-1, 4)
@@ -77,21 +78,39 @@ def detections_from_results(results: Any, labels: Labels) -> Detections:
         )
     classes = ", ".join(f"{key} = {name}" for key, name in labels.categories.items())
     return Detections(
-        frame=_indices(
-            [entry.image_id for entry in entries],
-            [image["id"] for image in labels.images],
-            "image",
-            'Use the "id" of each image in the set\'s annotations.json, not its file name.',
-        ),
+        frame=_frames(entries, labels),
         category=_indices(
             [entry.category_id for entry in entries],
             list(labels.categories),
-            "category",
+            "category id",
             f"The set's categories are {classes}.",
         ),
         box=box,
         score=score,
     )
+
+
+def _frames(entries: list[_Detection], labels: Labels) -> NDArray[np.intp]:
+    """ultralytics writes each file's stem as its id, which may well be the id of another frame."""
+    stems = [_stem(image["file_name"]) for image in labels.images]
+    names = [entry.file_name for entry in entries]
+    if any(names):
+        if not all(names):
+            raise TurbgenError("only some detections have a file_name. Give it to all, or to none.")
+        stem_of = {name: _stem(name) for name in set(names) if name}
+        remedy = "Predict on the set's own images, or leave file_name out to match by image_id."
+        return _indices([stem_of[name or ""] for name in names], stems, "file_name", remedy)
+    given = [entry.image_id for entry in entries]
+    ids = [image["id"] for image in labels.images]
+    if not set(given) <= {*ids, *map(str, ids)} and set(given) <= set(stems):
+        return _indices(given, stems, "image id", "")
+    remedy = 'Use the "id" of each image in the set\'s annotations.json, or add its "file_name".'
+    return _indices(given, ids, "image id", remedy)
+
+
+def _stem(file_name: str) -> str:
+    """A set's frame has its source's stem. The path may come from any system."""
+    return PureWindowsPath(file_name).stem
 
 
 def _indices(ids: Sequence[Any], known: Sequence[Any], kind: str, remedy: str) -> NDArray[np.intp]:
@@ -100,5 +119,5 @@ def _indices(ids: Sequence[Any], known: Sequence[Any], kind: str, remedy: str) -
     unknown = [key for key in dict.fromkeys(ids) if key not in index_of]
     if unknown:
         listed = some_of([repr(key) for key in unknown], 10)
-        raise TurbgenError(f"the set has no {kind} id {listed}. {remedy}")
+        raise TurbgenError(f"the set has no {kind} {listed}. {remedy}")
     return np.array([index_of[key] for key in ids], np.intp)
