@@ -36,7 +36,11 @@ def train(args: argparse.Namespace) -> None:
             pixels = turbulence(pixels, Draw(sample=step, progress=step / steps)).image
         for x, y, width, height in np.ceil(boxes).astype(int):
             levels.append((pixels[y : y + height, x : x + width].mean() + np.median(pixels)) / 2)
-    (args.out / "checkpoint.pt").write_text(json.dumps({"threshold": np.median(levels)}))
+    threshold = np.median(levels)
+    if args.average_with_start:
+        start = json.loads(Path(args.weights).read_bytes())["threshold"]
+        threshold += args.average_with_start * (start - threshold)
+    (args.out / "checkpoint.pt").write_text(json.dumps({"threshold": threshold}))
     (args.out / "train.json").write_text(json.dumps({"steps": steps}))  # Last: it means "finished".
 
 
@@ -71,7 +75,8 @@ if __name__ == "__main__":
         command.add_argument(name, type=Path)
     for name in ("--epochs", "--steps", "--seed"):
         command.add_argument(name, type=int)
-    command.add_argument("--weights", choices=["random"])
+    command.add_argument("--weights", help="random, or a starting model's checkpoint")
+    command.add_argument("--average-with-start", type=float)
     command = commands.add_parser("predict")
     command.set_defaults(run=predict)
     command.add_argument("--checkpoint", type=Path)

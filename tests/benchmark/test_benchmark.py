@@ -9,6 +9,7 @@ import time
 import pytest
 from evaluation.blob_scenes import Lab, edit_labels, replace_in, turbgen
 
+from turbgen.benchmark.analysis import analyse
 from turbgen.sets.manifest import read_manifest
 
 EVERYTHING = [
@@ -19,7 +20,7 @@ EVERYTHING = [
 
 @pytest.fixture(autouse=True)
 def without_report(monkeypatch):
-    monkeypatch.setattr("turbgen.cli.benchmark.print_report", lambda runs: None)
+    monkeypatch.setattr("turbgen.cli.benchmark.print_report", lambda runs, workers: None)
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,7 @@ def test_another_test_set_needs_no_training(lab):
 @pytest.mark.slow
 def test_sets_from_make_train_and_make_test_are_reused(lab):
     where = "--source", lab.source, "--out", lab.folder / "datasets", "--jobs", 1
+    where += "--boxes", "keep"
     assert turbgen("make-train", *where).exit_code == 0
     assert turbgen("make-test", "--sim", "all", *where).exit_code == 0
     written = {path: path.stat().st_mtime_ns for path in lab.folder.glob("datasets/*/*.json")}
@@ -108,7 +110,6 @@ def test_a_changed_adapter_trains_again(lab):
 
 
 def test_changed_weights_train_again(lab):
-    replace_in(lab.adapter, ', choices=["random"]', "")
     weights = lab.folder / "start.pt"
     for content, steps in [("a", EVERYTHING), ("a", []), ("b", EVERYTHING)]:
         weights.write_text(content)
@@ -293,3 +294,65 @@ def test_bad_options_get_one_message_and_lose_nothing(finished, options, message
     done = finished.benchmark(*options)
     assert done.exit_code != 0 and message in done.stderr
     assert finished.results() == before
+
+
+def test_a_profile_that_needs_a_gpu_stops_before_it_renders(tmp_path):
+    lab = Lab.new(tmp_path)
+    replace_in(lab.profile, "steps = 4", "steps = 4\nneeds_gpu = true")
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\n[ "$3" = gpus ] && echo 0 || exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    done = lab.benchmark("--python", python)
+    assert done.exit_code == 1 and "needs a GPU for blob" in done.stderr
+    assert not lab.runs.exists()
+    assert lab.steps_taken("--python", python, "--allow-cpu") == EVERYTHING
+    assert lab.steps_taken("--python", python) == []
+
+
+def test_the_adapters_step_lines_give_a_forecast(lab, monkeypatch):
+    monkeypatch.setattr("turbgen.benchmark.length.TIMED_FOR_S", 0)
+    monkeypatch.setattr("turbgen.benchmark.adapter.POLL_S", 0.02)
+    report = "import time; print(f'Step {step} of {steps}: x', flush=True); time.sleep(0.1)"
+    replace_in(lab.adapter, "_, pixels, boxes = frames", f"{report}; _, pixels, boxes = frames")
+    assert lab.benchmark().stderr.count("s a step, about") == 1
+
+
+def test_a_finished_set_of_other_frames_is_scored_and_checked_for_leaks(lab):
+    other = lab.folder / "other"
+    where = "--source", lab.source, "--out", other, "--jobs", 1
+    assert turbgen("make-test", "--sim", "geometric", "--limit", 3, *where).exit_code == 0
+    steps = lab.steps_taken("--test-set", other / "test-geometric")
+    assert steps == ["blob, clean, seed 0: predicting on test-geometric"]
+    replace_in(lab.profile, "arms =", 'test_sets = ["other/test-geometric"]\narms =')
+    assert lab.steps_taken() == []
+    assert [result["test"] for result in lab.results()] == ["clean", "geometric", "test-geometric"]
+    analysis = analyse(lab.runs)
+    assert analysis.tests_of_clean_frames == ["geometric"]
+    assert analysis.record.tests["test-geometric"].boxes == "follow"
+    assert "does not hold validation frames" in lab.benchmark("--on", "validation").stderr
+    assert "shares 9 frames" in lab.benchmark("--test-set", lab.runs / "sets/train-clean").stderr
+
+
+PLUGIN = """
+from dataclasses import dataclass
+from turbgen.simulators import Frame, Stage
+
+@dataclass(frozen=True)
+class Dusk(Stage):
+    name = "dusk"
+
+    def apply(self, pixels, shot):
+        return Frame(pixels / 4)
+"""
+
+
+@pytest.mark.slow
+def test_a_profile_names_a_plugin_and_chains_it(lab):
+    (lab.folder / "dusk_stage.py").write_text(PLUGIN)
+    replace_in(lab.profile, "arms =", 'plugins = ["dusk_stage.py"]\narms =')
+    with lab.profile.open("a") as file:
+        file.write('[simulators.dark]\nstages = [{ name = "geometric" }, { name = "dusk" }]')
+    command = [sys.executable, "-m", "turbgen", "benchmark", "--profile", lab.profile]
+    command += ["--source", lab.source, "--out", lab.runs, "--tests", "clean,dark"]
+    subprocess.run(command, check=True)
+    assert [result["scores"]["AP"] for result in lab.results()] == pytest.approx([1, 0])

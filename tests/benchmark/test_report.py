@@ -1,25 +1,41 @@
 import csv
 import json
 import re
+from dataclasses import replace
 from html.parser import HTMLParser
+from statistics import mean, stdev
 
+import msgspec
+import numpy as np
 import pytest
 from evaluation.blob_scenes import Lab, edit_labels, replace_in, turbgen
 from markdown_it import MarkdownIt
 
+from turbgen.benchmark.analysis import analyse
 from turbgen.benchmark.published import read_published
+from turbgen.benchmark.report.finding import finding
 
-AWKWARD = "=SUM(1) <b>x</b> | *y* $z^$ [a](b) & `c`"
+AWKWARD = "=SUM(1) <b>x</b> | *y* $z^$ [a](b) & `c` \\input{x} 5% #1"
+STUDY = "Study's recipe"
+TURBULENT = ("geometric", "zernike", "p2s")
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     lab = Lab.new(tmp_path_factory.mktemp("lab"))
     replace_in(lab.profile, "steps = 4", f"epochs = 1\nlabel = '{AWKWARD}'")
-    done = lab.benchmark("--equal-steps", "--seeds", "0,1", "--tests", "clean,geometric,zernike")
+    done = lab.benchmark(
+        "--equal-steps", "--seeds", "0,1", "--tests", "p2s,clean,zernike,geometric"
+    )
     assert done.exit_code == 0, done.output
+    assert "Note" not in done.stderr
     assert done.stdout.strip() == (lab.runs / "report/report.md").read_text("utf-8").strip()
     return lab
+
+
+@pytest.fixture(scope="module")
+def analysis(finished):
+    return analyse(finished.runs)
 
 
 class Page(HTMLParser):
@@ -65,16 +81,17 @@ def mean_ap(lab, arm, test):
 
 def test_tables_have_the_papers_layout_with_its_scores_beside_ours(finished):
     page = page_of(finished)
-    header = ["Aug", "Model", "AP", "AP50", "AP75", "AP_S", "AP_M", "AP_L", "Steps", "Seeds"]
-    assert page.rows.count(header) == 3
-    ours = [row for row in page.rows if row[:2] == ["w/", AWKWARD] and len(row) == len(header)]
+    header = ["Model", "Training", "AP", "AP50", "AP75", "AP_S", "AP_M", "AP_L"]
+    assert page.rows.count(header) == 4
+    ours = [row for row in page.rows if row[:2] == [AWKWARD, STUDY] and len(row) == len(header)]
     assert [row[2] for row in ours] == [
-        f"{100 * mean_ap(finished, 'turbulent', test):.1f}"
-        for test in ("clean", "geometric", "zernike")
+        f"{100 * mean_ap(finished, 'turbulent', test):.1f}" for test in ("clean", *TURBULENT)
     ]
-    assert ours[0][6:] == ["–", "–", "45", "2"]
-    table_6 = ["w/", "YOLOv8-x (published)", "47.8", "77.6", "48.6", "34.6", "73.1", "79.1"]
-    assert table_6 in [row[:8] for row in page.rows]
+    assert ours[0][6:] == ["–", "–"]
+    assert ["45", "2"] in [row[-2:] for row in page.rows if row[:2] == [AWKWARD, STUDY]]
+    table_6 = ["YOLOv8-x (published)", STUDY, "47.8", "77.6", "48.6", "34.6", "73.1", "79.1"]
+    assert table_6 in page.rows
+    assert "Labels are kept in place in every degraded set" in page.text
     for label in ("Not comparable", "other implementations", "Zernike"):
         assert label in page.text
     assert "scintillate" in page.text
@@ -106,7 +123,7 @@ def test_gains_and_shares_follow_from_the_scores(finished):
 def test_the_page_is_self_contained_and_warns_about_its_frames(finished):
     page = page_of(finished)
     assert all(address.startswith(("data:image/", "#")) for address in page.addresses)
-    assert sum(address.startswith("data:image/jpeg") for address in page.addresses) == 3 * 2
+    assert sum(address.startswith("data:image/jpeg") for address in page.addresses) == 4 * 2
     assert "rect" in page.tags and not {"script", "link", "b"} & set(page.tags)
     assert "fall under the terms of their source" in page.text
 
@@ -115,7 +132,7 @@ def test_markdown_renders_to_the_same_tables_as_the_page(finished):
     text = (finished.runs / "report/report.md").read_text("utf-8")
     rendered = Page(MarkdownIt("commonmark").enable("table").render(text))
     assert rendered.rows == page_of(finished).rows
-    assert rendered.addresses == ["strength.png"]
+    assert rendered.addresses == ["gain.png", "strength.png"]
 
 
 def test_csv_holds_every_result_and_no_formula(finished):
@@ -131,12 +148,12 @@ def test_csv_holds_every_result_and_no_formula(finished):
 def test_an_unfinished_run_without_frames_says_so_and_holds_no_pixels(finished, tmp_path):
     lab = finished.copy(tmp_path)
     record = json.loads((lab.runs / "results.json").read_text())
-    del record["results"][-3:]
+    del record["results"][-4:]
     (lab.runs / "results.json").write_text(json.dumps(record))
     assert turbgen("report", lab.runs, "--frames", 0).exit_code == 0
     page = page_of(lab)
-    assert "Unfinished: 15 of 18" in page.text
-    assert [address[:14] for address in page.addresses] == ["data:image/png"]
+    assert "Unfinished: 20 of 24" in page.text
+    assert {address[:14] for address in page.addresses} == {"data:image/svg"}
     seeds = {(row["arm"], row["baseline"]): row["seeds"] for row in table_of(lab, "gains.csv")}
     assert (seeds["turbulent", "control"], seeds["turbulent", "clean"]) == ("1", "2")
 
@@ -146,7 +163,7 @@ def test_few_videos_are_labelled_optimistic_and_an_ap_of_zero_keeps_no_share(tmp
     replace_in(lab.adapter, "area >= 12", "area >= 9999")
     text = lab.benchmark().stdout
     assert "Intervals are optimistic" in text and "do not cover the spread" in text
-    assert "| w/o | blob | – |" in text
+    assert "| blob | Clean only | – |" in text
     assert not re.search(r"\bnan\b", text)
 
 
@@ -172,3 +189,74 @@ def test_published_scores_give_the_shares_that_the_simulators_are_calibrated_to(
     for test, expected in {"geometric": (64, 75), "zernike": (56, 64), "p2s": (30, 40)}.items():
         shares = [round(100 * ap[test] / ap["clean"]) for ap in without]
         assert (min(shares), max(shares)) == expected
+
+
+def test_the_mean_of_three_and_the_spread_follow_from_the_scores(finished):
+    def gain(seed):
+        ap = {(r["arm"], r["test"]): r["scores"]["AP"] for r in results if r["seed"] == seed}
+        return mean(ap["turbulent", test] - ap["control", test] for test in TURBULENT)
+
+    results, rows = finished.results(), table_of(finished, "gains.csv")
+    (row,) = [r for r in rows if (r["test"], r["baseline"]) == ("mean of three", "control")]
+    assert float(row["value"]) == pytest.approx(mean([gain(0), gain(1)]), abs=1e-6)
+    assert float(row["seed_sd"]) == pytest.approx(stdev([gain(0), gain(1)]), abs=1e-6)
+    of_ap = [(float(r["low"]), float(r["high"])) for r in rows if r["quantity"] == "AP"]
+    assert all(0 <= low <= high <= 1 for low, high in of_ap)
+
+
+@pytest.mark.parametrize(
+    ("gain", "noise", "verdict"),
+    [
+        (0.05, 0.01, "is better"),
+        (-0.05, 0.01, "is worse"),
+        (0.05, 0.1, "makes no clear difference"),
+    ],
+)
+def test_the_finding_says_what_the_numbers_do(analysis, gain, noise, verdict):
+    control, turbulent = (
+        next(a for a in analysis.arms if a.name == n) for n in ("control", "turbulent")
+    )
+    errors = np.r_[0, np.random.default_rng(0).normal(0, noise, 1000)]
+    changed = {
+        seed: {test: ap + gain + errors for test, ap in by_test.items()}
+        for seed, by_test in control.resampled.items()
+    }
+    arms = [control, replace(turbulent, resampled=changed)]
+    text = finding(replace(analysis, arms=arms))[0]
+    shown = "+5.0" if gain > 0 else "−5.0"
+    assert f"the study's recipe {verdict} on the study's three turbulent sets ({shown} [" in text
+    assert "unequal" not in text
+    arms[0] = replace(analysis.arms[0], resampled=control.resampled)
+    assert "unequal steps" in finding(replace(analysis, arms=arms))[0]
+
+
+def test_columns_of_gamma_are_in_order(analysis):
+    geometric = analysis.record.tests["geometric"]
+    more = {f"gamma{g}": msgspec.structs.replace(geometric, position={"γ": g}) for g in (150, 25)}
+    record = msgspec.structs.replace(analysis.record, tests=analysis.record.tests | more)
+    in_order = ["clean", "gamma25", "geometric", "gamma150", "zernike", "p2s", "mean of three"]
+    assert replace(analysis, record=record).tests == in_order
+
+
+def test_latex_holds_the_pages_numbers_and_keeps_text_as_text(finished):
+    latex = (finished.runs / "report/tables.tex").read_text("utf-8")
+    assert latex.isascii() and r"\input" not in latex
+    label = r"=SUM(1) \textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} {*}y{*} "
+    label += r"\$z\textasciicircum{}\$ {[}a{]}(b) \& \`{}c\`{} \textbackslash{}input\{x\} 5\% \#1"
+    assert f"{label} & {STUDY} & {100 * mean_ap(finished, 'turbulent', 'p2s'):.1f} & " in latex
+    assert latex.count(r"\begin{tabular}") == page_of(finished).tags.count("table")
+
+
+def test_figures_are_vectors(finished):
+    for name in ("gain", "strength"):
+        pdf, svg = ((finished.runs / f"report/{name}.{k}").read_bytes() for k in ("pdf", "svg"))
+        assert pdf.startswith(b"%PDF") and b"/Subtype /Image" not in pdf and b"/Type3" not in pdf
+        assert b"<path" in svg and b"<image" not in svg
+
+
+def test_a_report_on_validation_frames_says_so_and_shows_no_published_score(tmp_path):
+    lab = Lab.new(tmp_path)
+    text = lab.benchmark("--on", "validation", "--tests", "clean,gamma50,geometric").stdout
+    assert "on validation frames" in text.splitlines()[0] and "(published)" not in text
+    assert (lab.runs / "validation/report/curves.pdf").exists()
+    assert not (lab.runs / "report").exists() and not list(lab.runs.glob("sets/test-*"))

@@ -15,7 +15,7 @@ from turbgen.sources.source import Source
 
 REPOSITORY = Path(__file__).parents[2]
 BLOB_ADAPTER = REPOSITORY / "scripts/examples/blob_adapter.py"
-PROFILE = """
+PROFILE = """boxes = "keep"
 arms = ["clean"]
 tests = ["clean", "geometric"]
 

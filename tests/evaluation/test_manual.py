@@ -27,5 +27,5 @@ def test_the_example_profile_plans_its_own_arm_and_test_set(tmp_path):
     page = (ROOT / "docs/benchmark.md").read_text("utf-8")
     (tmp_path / "mine.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     plan = plan_from_profile(read_profile(str(tmp_path / "mine.toml")))
-    assert plan.tests["fine-grained"].sigma_d_px == 3
-    assert len(plan.jobs) == 9 and plan.jobs[-1].turbulence["strength"] == [100, 300]
+    assert plan.tests["fine-grained"].simulator.stages[0].sigma_d_px == 3
+    assert len(plan.jobs) == 1 + 4 * 3 and plan.jobs[-1].recipe.turbulence.strength == (100, 300)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from turbgen.benchmark.adapter import content_digest
-from turbgen.benchmark.results import Result, Results, read_results
+from turbgen.benchmark.fingerprint import content_digest
+from turbgen.benchmark.results import START, Result, Results, read_results
+from turbgen.benchmark.workers import for_each_file
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.bootstrap import (
     Estimate,
@@ -23,11 +24,14 @@ from turbgen.evaluation.detections import read_detections
 from turbgen.evaluation.labels import Labels, read_labels
 from turbgen.evaluation.matching import match
 from turbgen.sets.manifest import read_manifest
+from turbgen.simulators.study import TEST_SIMULATORS
 
 Resampled = NDArray[np.float64]
+STUDY_MEAN = "mean of three"
+"""Stands among the tests for the mean AP on the study's three turbulent sets."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Arm:
     """One detector trained one way: its results and resampled AP, by seed and then by test set."""
 
@@ -36,6 +40,10 @@ class Arm:
     name: str
     results: dict[int | None, dict[str, Result]] = field(default_factory=dict)
     resampled: dict[int | None, dict[str, Resampled]] = field(default_factory=dict)
+
+    @property
+    def first_results(self) -> dict[str, Result]:
+        return next(iter(self.results.values()))
 
     @property
     def effort(self) -> set[tuple[int, int | None]]:
@@ -51,13 +59,13 @@ class Arm:
         return None if None in scores else float(np.mean(scores))
 
     def ap(self, test: str) -> Estimate:
-        return estimate([by_test[test] for by_test in self.resampled.values()])
+        return estimate([by_test[test] for by_test in self.resampled.values()], within=(0, 1))
 
     def kept(self, test: str) -> Estimate:
         """AP on ``test`` as a share of AP on the clean set."""
         with np.errstate(divide="ignore", invalid="ignore"):
             shares = [by_test[test] / by_test["clean"] for by_test in self.resampled.values()]
-            return estimate(shares)
+            return estimate(shares, within=(0, np.inf))
 
 
 @dataclass(frozen=True)
@@ -69,64 +77,119 @@ class Comparison:
 
     @property
     def seeds(self) -> list[int | None]:
-        return [seed for seed in self.arm.resampled if seed in self.baseline.resampled]
+        return [seed for seed in self.arm.resampled if self._partner(seed) is not None]
 
     @property
     def equal_steps(self) -> bool:
-        return self.arm.effort == self.baseline.effort
+        return self.baseline.name != START and self.arm.effort == self.baseline.effort
 
     def gain(self, test: str) -> Estimate:
-        arm, baseline = self.arm.resampled, self.baseline.resampled
-        return estimate([arm[seed][test] - baseline[seed][test] for seed in self.seeds])
+        pairs = ((self.arm.resampled[seed], self._partner(seed)) for seed in self.seeds)
+        gains = [ours[test] - theirs[test] for ours, theirs in pairs if theirs]
+        return estimate(gains, within=(-1, 1))
+
+    def _partner(self, seed: int | None) -> dict[str, Resampled] | None:
+        return self.baseline.resampled.get(seed) or self.baseline.resampled.get(None)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
+    """``labels`` and ``resamplings`` are by test set. Sets of the same frames resample alike."""
+
     runs: Path
     record: Results
     labels: dict[str, Labels]
-    resampling: Resampling
+    resamplings: dict[str, Resampling]
     arms: list[Arm]
+
+    @property
+    def tests(self) -> list[str]:
+        """In the order shown: those on an axis by rising strength, then the study's others."""
+        sets = self.record.tests
+        order = [*TEST_SIMULATORS, STUDY_MEAN]
+        names = [*sets, STUDY_MEAN] if sets.keys() >= TEST_SIMULATORS.keys() else list(sets)
+        placed = [name for name in sets if sets[name].position]
+        placed.sort(key=lambda name: list(sets[name].position.values()))
+        others = [name for name in names if name not in placed]
+        others.sort(key=lambda name: order.index(name) if name in order else len(order))
+        return placed + others
+
+    @property
+    def tests_of_clean_frames(self) -> list[str]:
+        """The tests that degrade the clean set's own frames, and so can be compared with it."""
+        digests = {name: one.frames_digest for name, one in self.record.tests.items()}
+        digests[STUDY_MEAN] = digests.get("geometric", "")
+        return [t for t in self.tests if t != "clean" and digests[t] == digests.get("clean")]
+
+    def label_of(self, test: str) -> str:
+        return "Mean of three" if test == STUDY_MEAN else self.record.tests[test].label
+
+    def compare(self, detector: str, arm: str, baseline: str) -> Comparison | None:
+        by_name = {each.name: each for each in self.arms if each.detector == detector}
+        if arm == baseline or not by_name.keys() >= {arm, baseline}:
+            return None
+        comparison = Comparison(by_name[arm], by_name[baseline])
+        return comparison if comparison.seeds else None
+
+    def clean_arm(self, detector: str) -> str:
+        """The arm that saw only clean frames, for as long as the others trained."""
+        has_control = any((arm.detector, arm.name) == (detector, "control") for arm in self.arms)
+        return "control" if has_control else "clean"
 
     def comparisons(self) -> Iterator[Comparison]:
         """The study's comparison, and each other arm against those trained for as long."""
-        by_name = {(arm.detector, arm.name): arm for arm in self.arms}
+        usual = {
+            START: [],
+            "clean": [START],
+            "control": ["clean"],
+            "turbulent": ["clean", "control"],
+        }
         for arm in self.arms:
-            clean = "control" if (arm.detector, "control") in by_name else "clean"
-            baselines = {"clean": [], "control": ["clean"], "turbulent": ["clean", "control"]}
-            for name in baselines.get(arm.name, [clean, "turbulent"]):
-                baseline = by_name.get((arm.detector, name))
-                if baseline and (comparison := Comparison(arm, baseline)).seeds:
+            for name in usual.get(arm.name, [self.clean_arm(arm.detector), "turbulent", "blur"]):
+                if comparison := self.compare(arm.detector, arm.name, name):
                     yield comparison
 
 
-def analyse(runs: Path, progress: bool = False) -> Analysis:
+def analyse(runs: Path, progress: bool = False, workers: int | None = None) -> Analysis:
     """Check that the results still describe the files on disk, and resample them."""
     record = read_results(runs)
     if not record.results:
         raise TurbgenError(f"{runs} holds no finished result yet. Let `turbgen benchmark` finish.")
-    for test in record.tests.values():
-        _require_unchanged(
-            runs / test.folder, read_manifest(runs / test.folder).digest, test.digest
-        )
-    labels = {name: read_labels(runs / test.folder) for name, test in record.tests.items()}
-    # Every test set is rendered from the same frames, so one resampling pairs them all.
-    resampling = resampling_from_images(next(iter(labels.values())).images)
+    folders = {name: runs / test.folder for name, test in record.tests.items()}
+    for name, folder in folders.items():
+        _require_unchanged(folder, read_manifest(folder).digest, record.tests[name].digest)
+    pairs = [(folders[result.test], runs / result.predictions) for result in record.results]
+    for result, (_, path) in zip(record.results, pairs, strict=True):
+        _require_unchanged(path, content_digest(path), result.predictions_digest)
 
     arms: dict[tuple[str, str], Arm] = {}
-    for result in tqdm(record.results, desc="bootstrap", disable=None if progress else True):
-        path = runs / result.predictions
-        _require_unchanged(path, content_digest(path), result.predictions_digest)
-        matches = match(labels[result.test], read_detections(path, labels[result.test]))
+    resampled = for_each_file(_resampled_file, pairs, workers)
+    bar = tqdm(resampled, "bootstrap", len(pairs), disable=None if progress else True)
+    for result, ap in zip(record.results, bar, strict=True):
         arm = arms.setdefault(
             (result.detector, result.arm),
             Arm(detector=result.detector, label=result.label, name=result.arm),
         )
         arm.results.setdefault(result.seed, {})[result.test] = result
-        arm.resampled.setdefault(result.seed, {})[result.test] = resampled_ap(matches, resampling)
+        by_test = arm.resampled.setdefault(result.seed, {})
+        by_test[result.test] = ap
+        if by_test.keys() >= TEST_SIMULATORS.keys():
+            by_test[STUDY_MEAN] = np.mean([by_test[test] for test in TEST_SIMULATORS], axis=0)
+    labels = {name: read_labels(folder) for name, folder in folders.items()}
     return Analysis(
-        runs=runs, record=record, labels=labels, resampling=resampling, arms=list(arms.values())
+        runs=runs,
+        record=record,
+        labels=labels,
+        resamplings={name: resampling_from_images(each.images) for name, each in labels.items()},
+        arms=list(arms.values()),
     )
+
+
+def _resampled_file(folder: Path, predictions: Path) -> Resampled:
+    """The resampling is seeded and depends on the frames alone, which is what pairs the files."""
+    labels = read_labels(folder)
+    matches = match(labels, read_detections(predictions, labels))
+    return resampled_ap(matches, resampling_from_images(labels.images))
 
 
 def _require_unchanged(path: Path, digest: str, recorded: str) -> None:

@@ -11,16 +11,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
-from turbgen.benchmark.adapter import Adapter, content_digest, digest_of
-from turbgen.benchmark.plan import VAL_SET, Job
-from turbgen.benchmark.results import Result
+from turbgen.benchmark.adapter import Adapter, OnStep
+from turbgen.benchmark.arms import VAL_SET
+from turbgen.benchmark.fingerprint import content_digest, digest_of
+from turbgen.benchmark.frames import BenchmarkSets
+from turbgen.benchmark.plan import BenchmarkJob
+from turbgen.benchmark.results import Result, path_in_results
+from turbgen.benchmark.workers import for_each_file
 from turbgen.errors import TurbgenError
-from turbgen.evaluation.detections import read_detections
-from turbgen.evaluation.labels import read_labels
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.files import write_atomically
 
@@ -36,36 +38,34 @@ class TrainSummary(msgspec.Struct):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Steps:
-    """A job whose inputs are all known. ``steps`` is None if it trains by epochs, or not at all."""
+class JobRun:
+    """A job whose inputs are known: the weights that it begins from, and how long it trains."""
 
-    job: Job
+    job: BenchmarkJob
     adapter: Adapter
     adapter_digest: str
+    weights: str
     weights_digest: str | None
-    steps: int | None
+    length: tuple[str, int | None]
     runs: Path
-    sets: Path
+    sets: BenchmarkSets
     set_digests: dict[str, str]
-    tests: list[str]
+    say: Say
 
     @property
     def training_digests(self) -> dict[str, str]:
         names = (*self.job.train_sets, VAL_SET) if self.job.train_sets else ()
         return {name: self.set_digests[name] for name in names}
 
-    @property
-    def length(self) -> tuple[str, int | None]:
-        return ("--steps", self.steps) if self.steps else ("--epochs", self.job.detector.epochs)
-
     @cached_property
     def folder(self) -> Path:
-        job, detector = self.job, self.job.detector
+        job = self.job
+        turbulence = job.recipe and job.recipe.turbulence
         key = digest_of(
             [
-                *(self.adapter_digest, self.weights_digest, detector.model, detector.train_options),
+                *(self.adapter_digest, self.weights_digest, job.detector.model, job.train_options),
                 *(self.training_digests, job.seed, self.length),
-                *(job.turbulence, job.simulator_revision),
+                turbulence and [turbulence.recipe(), turbulence.simulator.revision],
             ]
         )
         seed = "" if job.seed is None else f"-seed{job.seed}"
@@ -77,7 +77,7 @@ class Steps:
 
     def trained(self) -> TrainSummary | None:
         """None until training has finished."""
-        if not self.job.detector.trains:
+        if not self.job.recipe:
             return TrainSummary(steps=0)
         summary = self.checkpoint.with_name("train.json")
         if not (self.checkpoint.is_file() and summary.is_file()):
@@ -89,101 +89,123 @@ class Steps:
 
     def predictions(self) -> dict[str, Path]:
         """The file of each test. Training must have finished."""
-        detector = self.job.detector
-        model = content_digest(self.checkpoint) if detector.trains else None
+        plan, options = self.sets.plan, self.job.detector.predict_options
+        model = content_digest(self.checkpoint) if self.job.recipe else None
         keys = {
-            test: digest_of([model, detector.predict_options, self.set_digests[f"test-{test}"]])
-            for test in self.tests
+            t: digest_of([model, options, self.set_digests[plan.set_of(t)]]) for t in plan.tests
         }
         return {test: self.folder / f"{test}-{key[:KEY_LENGTH]}.json" for test, key in keys.items()}
 
-    def run(self, say: Say) -> list[Result]:
-        """Take the steps that are not done yet."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with _exclusive_log(self.folder / "log.txt", say) as log:
-            if (summary := self.trained()) is None:
-                say(f"{self.job}: training; the log is {log.name}")
-                summary = self._train(log)
-            files = self.predictions()
-            if missing := {test: path for test, path in files.items() if not path.is_file()}:
-                say(f"{self.job}: predicting on {', '.join(missing)}")
-                self._predict(missing, log)
-        return [self._result(test, path, summary) for test, path in files.items()]
-
-    def _train(self, log: IO[bytes]) -> TrainSummary:
-        job = self.job
-        arguments = [
-            *(word for name in job.train_sets for word in ("--train", self.sets / name)),
-            *("--val", self.sets / VAL_SET, "--out", self.checkpoint.parent),
-            *(*self.length, "--seed", job.seed),
-        ]
-        if job.turbulence:
-            write_atomically(self.folder / "turbulence.json", json.dumps(job.turbulence).encode())
-            arguments += ["--turbulence", self.folder / "turbulence.json"]
-        self.checkpoint.parent.mkdir(exist_ok=True)
-        self.adapter.train(arguments, log)
+    def train(self, on_step: OnStep) -> TrainSummary:
+        """Train, unless that is done."""
+        with self._exclusive_log() as log:
+            if (summary := self.trained()) is not None:
+                return summary
+            self.say(f"{self.job}: training; the log is {log.name}")
+            self.checkpoint.parent.mkdir(exist_ok=True)
+            self.adapter.train(self._train_arguments(), log, on_step)
         if (summary := self.trained()) is None:
             raise TurbgenError(
-                f"`{job.detector.adapter} train` must leave checkpoint.pt, and a train.json with "
-                f'{{"steps": N}}, in {self.checkpoint.parent}. See docs/adapters.md.'
+                f"`{self.job.detector.adapter} train` must leave checkpoint.pt, and a train.json "
+                f'with {{"steps": N}}, in {self.checkpoint.parent}. See docs/adapters.md.'
             )
         return summary
 
+    def scores(self) -> dict[str, dict[str, Any]]:
+        """Predict on the tests that lack predictions, in one process, and score them all.
+
+        A file gets its final name only once the adapter has succeeded and it could be scored.
+        """
+        with self._exclusive_log() as log:
+            files = self.predictions()
+            fresh = {t: f.with_suffix(".partial.json") for t, f in files.items() if not f.is_file()}
+            if fresh:
+                self.say(f"{self.job}: predicting on {', '.join(fresh)}")
+                self._predict(fresh, log)
+            pairs = [(self._set_of(test), path) for test, path in (files | fresh).items()]
+            scores = list(for_each_file(_score_file, pairs, self.sets.workers))
+            for test, path in fresh.items():
+                path.replace(files[test])
+        return dict(zip(files, scores, strict=True))
+
+    def results(self, summary: TrainSummary, results_folder: Path) -> list[Result]:
+        job, scores, plan = self.job, self.scores(), self.sets.plan
+        turbulence = job.recipe and job.recipe.turbulence
+        return [
+            Result(
+                detector=job.name,
+                label=job.detector.label or job.name,
+                arm=job.arm,
+                seed=job.seed,
+                steps=summary.steps,
+                batch=summary.batch,
+                start_steps=job.begins_from.steps if job.begins_from else None,
+                train_options=job.train_options,
+                test=test,
+                set_digests=self.training_digests
+                | {Path(plan.set_of(test)).name: self.set_digests[plan.set_of(test)]},
+                turbulence=turbulence.recipe() if turbulence else None,
+                adapter_digest=self.adapter_digest,
+                weights_digest=self.weights_digest,
+                predictions=path_in_results(path, self.runs, results_folder),
+                predictions_digest=content_digest(path),
+                scores=scores[test],
+            )
+            for test, path in self.predictions().items()
+        ]
+
+    def _set_of(self, test: str) -> Path:
+        return self.sets.path_of(self.sets.plan.set_of(test))
+
+    def _train_arguments(self) -> list[object]:
+        job = self.job
+        arguments: list[object] = [
+            *("--weights", self.weights, *job.train_options),
+            *(word for name in job.train_sets for word in ("--train", self.sets.path_of(name))),
+            *("--val", self.sets.path_of(VAL_SET), "--out", self.checkpoint.parent),
+            *(*self.length, "--seed", job.seed or 0),
+        ]
+        if job.recipe and job.recipe.turbulence:
+            spec = self.folder / "turbulence.json"
+            write_atomically(spec, json.dumps(job.recipe.turbulence.recipe()).encode())
+            arguments += ["--turbulence", spec]
+        return arguments
+
     def _predict(self, files: dict[str, Path], log: IO[bytes]) -> None:
-        """Files get their final names only once the adapter has succeeded and they can be read."""
-        detector = self.job.detector
-        partial = {test: self.folder / f"{test}.partial.json" for test in files}
-        for path in partial.values():
+        for path in files.values():
             path.unlink(missing_ok=True)
-        outputs = {self.sets / f"test-{test}": path for test, path in partial.items()}
-        self.adapter.predict(self.checkpoint if detector.trains else detector.weights, outputs, log)
-        for test, path in partial.items():
+        outputs = {self._set_of(test): path for test, path in files.items()}
+        self.adapter.predict(self.checkpoint if self.job.recipe else self.weights, outputs, log)
+        for path in files.values():
             if not path.is_file():
                 raise TurbgenError(
-                    f"`{detector.adapter} predict` did not write {path}. It must take several "
-                    "pairs of --set and --out. See docs/adapters.md."
+                    f"`{self.job.detector.adapter} predict` did not write {path}. It must take "
+                    "several pairs of --set and --out. See docs/adapters.md."
                 )
-            read_detections(path, read_labels(self.sets / f"test-{test}"))
-            path.replace(files[test])
 
-    def _result(self, test: str, predictions: Path, summary: TrainSummary) -> Result:
-        job, name = self.job, f"test-{test}"
-        return Result(
-            detector=job.name,
-            label=job.detector.label or job.name,
-            arm=job.arm,
-            seed=job.seed,
-            steps=summary.steps,
-            batch=summary.batch,
-            test=test,
-            set_digests={**self.training_digests, name: self.set_digests[name]},
-            turbulence=job.turbulence,
-            adapter_digest=self.adapter_digest,
-            weights_digest=self.weights_digest,
-            predictions=predictions.relative_to(self.runs).as_posix(),
-            predictions_digest=content_digest(predictions),
-            scores=score(match_file(self.sets / name, predictions)),
-        )
+    @contextmanager
+    def _exclusive_log(self) -> Iterator[IO[bytes]]:
+        """The job's log, which is also its lock.
+
+        The adapter inherits the open file, so one that outlives a killed benchmark still holds it.
+        """
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with (self.folder / "log.txt").open("a+b") as log:
+            if sys.platform == "win32":
+                yield log
+                return
+            import fcntl
+
+            try:
+                fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self.say(f"Waiting for another process, which is writing {log.name}")
+                fcntl.flock(log, fcntl.LOCK_EX)
+            try:
+                yield log
+            finally:
+                fcntl.flock(log, fcntl.LOCK_UN)
 
 
-@contextmanager
-def _exclusive_log(path: Path, say: Say) -> Iterator[IO[bytes]]:
-    """The job's log, which is also its lock.
-
-    The adapter inherits the open file, so one that outlives a killed benchmark still holds it.
-    """
-    with path.open("a+b") as log:
-        if sys.platform == "win32":
-            yield log
-            return
-        import fcntl
-
-        try:
-            fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"Waiting for another process, which is writing {path}")
-            fcntl.flock(log, fcntl.LOCK_EX)
-        try:
-            yield log
-        finally:
-            fcntl.flock(log, fcntl.LOCK_UN)
+def _score_file(folder: Path, predictions: Path) -> dict[str, Any]:
+    return score(match_file(folder, predictions))

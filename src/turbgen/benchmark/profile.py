@@ -6,20 +6,36 @@ from typing import Annotated, Any
 
 import msgspec
 
+from turbgen.detectors import SHIPPED
 from turbgen.errors import TurbgenError
-from turbgen.sources.coco import STUDY_CLASSES
+from turbgen.sets.recipe import Boxes
 
 # Names become folder names.
 Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*\Z")]
 Count = Annotated[int, msgspec.Meta(ge=1)]
-Seed = Annotated[int, msgspec.Meta(ge=0)]
+Seed = Annotated[int, msgspec.Meta(ge=0, le=2**31 - 1)]
+Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 NOT_EMPTY = msgspec.Meta(min_length=1)
-RESERVED_NAMES = ("sets", "source", "report")
+RESERVED_NAMES = ("sets", "source", "report", "validation")
 SHIPPED_PROFILES = Path(__file__).with_name("profiles")
+MAX_BYTES = 2**16
+MAX_DEPTH = 16
+MAX_DOTS_IN_A_LINE = 500  # The parser's cost grows with the square of a dotted key's length.
 
 
-class Detector(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """One adapter and its settings. With neither steps nor epochs it only predicts."""
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class StartSettings(_Table, frozen=True, kw_only=True):
+    """The model that every arm begins from. Its ``train_options`` replace the detector's."""
+
+    steps: Count
+    train_options: tuple[str, ...] | None = None
+
+
+class DetectorSettings(_Table, frozen=True, kw_only=True):
+    """``adapter`` is a shipped name or a file. With neither steps nor epochs it only predicts."""
 
     adapter: str
     weights: str
@@ -27,38 +43,54 @@ class Detector(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     label: str | None = None
     steps: Count | None = None
     epochs: Count | None = None
+    start: StartSettings | None = None
     train_options: tuple[str, ...] = ()
     predict_options: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
+    needs_gpu: bool = False
 
     def __post_init__(self) -> None:
         if self.steps and self.epochs:
             raise ValueError("Give steps or epochs, not both")
+        if self.start and not self.steps:
+            raise ValueError("Arms that begin from a starting model need steps, to be equal")
 
     @property
     def trains(self) -> bool:
         return bool(self.steps or self.epochs)
 
 
-class DemoSize(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ArmSettings(_Table, frozen=True, kw_only=True):
+    """Changes an arm, or makes a new one that trains on the same frames as the arm ``like``."""
+
+    like: Name | None = None
+    train_options: tuple[str, ...] = ()
+    average_with_start: Share | None = None
+
+
+class DemoSize(_Table, frozen=True, kw_only=True):
     train_videos: Count = 20
     test_videos: Count = 10
     frames_per_video: Count = 4
 
 
-class Profile(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Profile(_Table, frozen=True, kw_only=True):
     """The keys of a profile file; docs/benchmark.md explains each."""
 
     name: str
-    detectors: Annotated[dict[Name, Detector], NOT_EMPTY]
+    detectors: Annotated[dict[Name, DetectorSettings], NOT_EMPTY]
     arms: Annotated[tuple[Name, ...], NOT_EMPTY] = ("clean", "turbulent")
-    tests: Annotated[tuple[Name, ...], NOT_EMPTY] = ("clean", "geometric", "zernike", "p2s")
+    tests: Annotated[tuple[Name, ...], NOT_EMPTY] | None = None
+    test_sets: tuple[str, ...] = ()
     seeds: Annotated[tuple[Seed, ...], NOT_EMPTY] = (0,)
-    classes: Annotated[tuple[str, ...], NOT_EMPTY] = STUDY_CLASSES
+    classes: Annotated[tuple[str, ...], NOT_EMPTY] | None = None
+    boxes: Boxes = "follow"
     limit: Count | None = None
     parallel: Count = 1
     caveat: str = ""
+    plugins: tuple[str, ...] = ()
     demo: DemoSize = DemoSize()
+    arm: dict[Name, ArmSettings] = {}
     on_the_fly: dict[Name, dict[str, Any]] = {}
     simulators: dict[Name, dict[str, Any]] = {}
 
@@ -76,22 +108,55 @@ def read_profile(name_or_file: str) -> Profile:
         names = ", ".join(shipped)
         raise TurbgenError(f"There is no profile {name_or_file!r}. Give a TOML file, or {names}.")
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
-        profile = msgspec.convert({"name": path.stem, **table}, Profile)
+        profile = msgspec.convert({"name": path.stem, **_read_toml(path)}, Profile)
+    except UnicodeDecodeError as error:
+        raise TurbgenError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     except (ValueError, msgspec.ValidationError) as error:
         raise TurbgenError(f"{path} is not a valid profile: {error}.") from error
-    detectors = {name: _anchored(one, path.parent) for name, one in profile.detectors.items()}
-    return msgspec.structs.replace(profile, detectors=detectors)
+    folder = path.parent
+    return msgspec.structs.replace(
+        profile,
+        detectors={name: _anchored(one, folder) for name, one in profile.detectors.items()},
+        test_sets=tuple(_absolute(name, folder) for name in profile.test_sets),
+        plugins=tuple(_absolute(p, folder) if p.endswith(".py") else p for p in profile.plugins),
+    )
 
 
-def _anchored(detector: Detector, folder: Path) -> Detector:
-    weights = folder / detector.weights
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 2**10} KiB. Check that it is the file")
+    too_deep = ValueError(f"it nests more than {MAX_DEPTH} tables or lists in one another")
+    text = path.read_text("utf-8-sig")
+    if any(line.partition("=")[0].count(".") > MAX_DOTS_IN_A_LINE for line in text.split("\n")):
+        raise too_deep
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [table]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (v for one in level for v in (one.values() if isinstance(one, dict) else one))
+        level = [value for value in inner if isinstance(value, dict | list)]
+    if level:
+        raise too_deep
+    return table
+
+
+def _anchored(detector: DetectorSettings, folder: Path) -> DetectorSettings:
     return msgspec.structs.replace(
         detector,
-        adapter=str((folder / detector.adapter).resolve()),
-        weights=str(weights.resolve()) if is_local(detector.weights, folder) else detector.weights,
-        depends_on=tuple(str((folder / name).resolve()) for name in detector.depends_on),
+        adapter=anchored_adapter(detector.adapter, folder),
+        weights=anchored_weights(detector.weights, folder),
+        depends_on=tuple(_absolute(name, folder) for name in detector.depends_on),
     )
+
+
+def anchored_adapter(adapter: str, folder: Path = Path()) -> str:
+    return adapter if adapter in SHIPPED else _absolute(adapter, folder)
+
+
+def anchored_weights(weights: str, folder: Path = Path()) -> str:
+    return _absolute(weights, folder) if is_local(weights, folder) else weights
 
 
 def is_local(weights: str, folder: Path = Path()) -> bool:
@@ -99,49 +164,5 @@ def is_local(weights: str, folder: Path = Path()) -> bool:
     return weights not in ("coco", "imagenet", "random") and (folder / weights).exists()
 
 
-def adjusted(
-    profile: Profile,
-    *,
-    adapter: Path | None,
-    detectors: tuple[str, ...],
-    settings: dict[str, Any],
-    **keys: Any,
-) -> Profile:
-    """The profile with the command line's choices.
-
-    ``adapter`` replaces its detectors and ``detectors`` picks among them. ``settings`` override
-    those of every detector, and ``keys`` the profile's own.
-    """
-    table = msgspec.to_builtins(profile) | keys
-    if "weights" in settings and is_local(settings["weights"]):
-        settings = settings | {"weights": str(Path(settings["weights"]).resolve())}
-    if adapter:
-        if "weights" not in settings:
-            raise TurbgenError("--adapter needs --weights: a file, a model's name, or random.")
-        table["detectors"] = {adapter.stem: {"adapter": str(adapter.resolve())}}
-    for name in detectors:
-        if name not in table["detectors"]:
-            known = ", ".join(table["detectors"])
-            raise TurbgenError(f"The profile has no detector {name!r}. It has {known}.")
-    table["detectors"] = {
-        name: _overridden(table["detectors"][name], settings, is_new=adapter is not None)
-        for name in detectors or table["detectors"]
-    }
-    if settings and not adapter:
-        changes = ", ".join(f"--{key}" for key in settings)
-        table["caveat"] = f"{profile.caveat} The profile was changed by {changes}.".strip()
-    try:
-        return msgspec.convert(table, Profile)
-    except msgspec.ValidationError as error:
-        raise TurbgenError(f"The options do not fit the profile: {error}.") from error
-
-
-def _overridden(detector: dict[str, Any], settings: dict[str, Any], is_new: bool) -> dict[str, Any]:
-    detector = dict(detector)
-    if "model" in settings:
-        detector["label"] = None
-    if {"steps", "epochs"} & settings.keys():
-        trained = detector.pop("steps", None), detector.pop("epochs", None)
-        if not any(trained) and not is_new:
-            settings = {key: settings[key] for key in settings.keys() - {"steps", "epochs"}}
-    return detector | settings
+def _absolute(path: str, folder: Path) -> str:
+    return str((folder / path).resolve())

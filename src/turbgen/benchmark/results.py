@@ -1,32 +1,37 @@
 """RUNS/results.json: what the last benchmark asked for, and each result with its provenance."""
 
-import re
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from turbgen.errors import TurbgenError
+from turbgen.sets.recipe import Boxes
 
+HeldOut = Literal["test", "validation"]
 RESULTS = "results.json"
-UNTRAINED = "pretrained"
+UNTRAINED, START = "pretrained", "start"
+"""The arms of a model that is scored as it comes, and of the one that others begin from."""
 
 
-class TestSet(msgspec.Struct, frozen=True, kw_only=True):
-    """``folder`` is relative to the runs, and ``simulator`` is a recipe, or None if clean."""
+class ScoredSet(msgspec.Struct, frozen=True, kw_only=True):
+    """``simulator`` is a recipe, or None if clean. Sets of equal ``frames_digest`` are paired."""
 
-    __test__ = False
-
+    label: str
+    position: dict[str, float]
     folder: str
     digest: str
+    frames_digest: str
     simulator: dict[str, Any] | None
+    boxes: Boxes
     tilt_px: float
     blur_px: float
     notes: list[str] = []
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
-    """One detector, arm and training seed on one test set. Paths are relative to the runs."""
+    """One detector, arm and training seed on one test set. ``seed`` is None if all share it."""
 
     detector: str
     label: str
@@ -34,6 +39,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     seed: int | None
     steps: int
     batch: int | None
+    start_steps: int | None
+    train_options: tuple[str, ...]
     test: str
     set_digests: dict[str, str]
     turbulence: dict[str, Any] | None
@@ -45,22 +52,29 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Results(msgspec.Struct, kw_only=True):
-    """Fewer ``results`` than ``planned`` means that the benchmark has not finished."""
+    """Fewer ``results`` than ``planned`` means that the benchmark has not finished.
+
+    Paths are absolute, or relative to the folder of results.json.
+    """
 
     profile: str
+    on: HeldOut
     caveats: list[str]
     source: str
     terms: str
-    tests: dict[str, TestSet]
+    tests: dict[str, ScoredSet]
     planned: int
     results: list[Result]
 
 
-def gamma_of_test(name: str) -> float | None:
-    """γ of a test set that the geometric simulator renders with its defaults."""
-    if found := re.fullmatch(r"gamma(\d+(\.\d+)?)", name):
-        return float(found[1])
-    return 100.0 if name == "geometric" else None
+def results_folder(runs: Path, on: HeldOut) -> Path:
+    """Scores on validation frames never replace, or mix with, those on test frames."""
+    return runs if on == "test" else runs / on
+
+
+def path_in_results(path: Path, runs: Path, folder: Path) -> str:
+    """Relative to ``folder`` if it lies within ``runs``, so that those can be moved."""
+    return Path(os.path.relpath(path, folder) if path.is_relative_to(runs) else path).as_posix()
 
 
 def read_results(runs: Path) -> Results:
@@ -73,5 +87,5 @@ def read_results(runs: Path) -> Results:
         return msgspec.json.decode(path.read_bytes(), type=Results)
     except msgspec.DecodeError as error:
         raise TurbgenError(
-            f"{path} is damaged ({error}). Run the benchmark again: it keeps finished steps."
+            f"{path} is damaged, or from another release ({error}). Run the benchmark again."
         ) from error

@@ -17,17 +17,11 @@ from turbgen.benchmark.report import DEFAULT_FRAMES, write_report
     help="Frames of each test set to embed in the page. With 0 it holds no pixels of the source.",
 )
 def report(runs: Path, frames: int) -> None:
-    """Write Markdown, CSV and HTML reports of a benchmark into RUNS/report, and print the first."""
+    """Write a benchmark's page, tables and figures into RUNS/report, and print the Markdown."""
     print_report(runs, frames)
 
 
-def print_report(runs: Path, frames: int = DEFAULT_FRAMES) -> None:
-    files = write_report(runs, frames, progress=True)
+def print_report(runs: Path, frames: int = DEFAULT_FRAMES, workers: int | None = None) -> None:
+    files = write_report(runs, frames, progress=True, workers=workers)
     click.echo(files[0].read_text("utf-8"))
     click.echo(f"Wrote {', '.join(file.name for file in files)} in {files[0].parent}.", err=True)
-    if frames:
-        click.echo(
-            "report.html embeds test frames, which fall under their source's terms. "
-            f"To leave them out: turbgen report {runs} --frames 0",
-            err=True,
-        )

@@ -43,11 +43,15 @@ class Resampling:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its 95% interval. All three are NaN where the value is undefined."""
+    """A value and its 95% interval. All three are NaN where the value is undefined.
+
+    ``seed_sd`` is its standard deviation between training seeds, or NaN with only one.
+    """
 
     value: float
     low: float
     high: float
+    seed_sd: float = np.nan
 
 
 def resampling_from_images(
@@ -86,23 +90,28 @@ def resampled_ap(matches: Matches, resampling: Resampling) -> NDArray[np.float64
     return np.ma.masked_invalid(per_class).mean(axis=0).filled(np.nan)
 
 
-def estimate(per_seed: Sequence[NDArray[np.float64]], seed: int = 0) -> Estimate:
+def estimate(
+    per_seed: Sequence[NDArray[np.float64]],
+    seed: int = 0,
+    within: tuple[float, float] = (-np.inf, np.inf),
+) -> Estimate:
     """The mean over training seeds of a resampled quantity, with a percentile interval.
 
     With one seed the interval covers the choice of test frames only. With more, each resample
     also gets an error drawn from Student's t for the mean of the seeds: resampling two or three
-    seeds, as a nested bootstrap would, understates their spread badly.
+    seeds, as a nested bootstrap would, understates their spread badly. The interval is cut to
+    ``within``, the values that the quantity can take, which loses no coverage.
     """
     values = np.array(per_seed)
     mean = values.mean(axis=0)
     resamples = mean[1:][np.isfinite(mean[1:])]
     if not np.isfinite(mean[0]) or not len(resamples):
         return Estimate(np.nan, np.nan, np.nan)
-    seeds = len(values)
+    seeds, seed_sd = len(values), np.nan
     if seeds > 1:
-        standard_error = values[:, 0].std(ddof=1) / np.sqrt(seeds)
+        seed_sd = float(values[:, 0].std(ddof=1))
         # t has heavy tails, so each resample gets many draws.
         t = np.random.default_rng(seed).standard_t(seeds - 1, (100, len(resamples)))
-        resamples = resamples + standard_error * t
-    low, high = np.percentile(resamples, [2.5, 97.5])
-    return Estimate(float(mean[0]), float(low), float(high))
+        resamples = resamples + seed_sd / np.sqrt(seeds) * t
+    low, high = np.percentile(resamples, [2.5, 97.5]).clip(*within)
+    return Estimate(float(mean[0]), float(low), float(high), seed_sd)

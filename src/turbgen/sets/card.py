@@ -17,7 +17,8 @@ def dataset_card(manifest: Manifest) -> str:
     """The folder's name is left out, so that a set is the same under any name."""
     recipe, frames = manifest.recipe, len(manifest.frames)
     hub_split, purpose = _SPLITS[recipe.split]
-    turbulence = f"{recipe.simulator['name']} turbulence" if recipe.simulator else "no turbulence"
+    name = recipe.simulator and recipe.simulator.get("name", "chained")
+    turbulence = f"{name} turbulence" if recipe.simulator else "no turbulence"
     title = f"{purpose} set with {turbulence}"
     size = next((label for most, label in _SIZES.items() if frames < most), "1M<n<10M")
     boxes = "follow the content" if recipe.boxes == "follow" else "are where the source has them"

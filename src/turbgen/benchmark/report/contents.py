@@ -1,260 +1,215 @@
-"""What a report says, as plain text and tables. Each format escapes it in its own way."""
+"""What a report says: its tables, and the words that go with each."""
 
-import math
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from statistics import mean
 
-from turbgen.benchmark.analysis import Analysis, Arm
+from turbgen.benchmark.analysis import STUDY_MEAN, Analysis, Arm, Comparison
 from turbgen.benchmark.published import Published
-from turbgen.benchmark.results import TestSet, gamma_of_test
-from turbgen.evaluation.bootstrap import MIN_VIDEOS, RESAMPLES, Estimate
+from turbgen.benchmark.report.document import (
+    NO_VALUE,
+    Document,
+    Row,
+    Section,
+    arm_label,
+    percent,
+    with_interval,
+)
+from turbgen.benchmark.report.finding import finding
+from turbgen.benchmark.report.methods import arms_section, intervals_text, sets_section
 from turbgen.evaluation.scoring import METRICS
+from turbgen.simulators.study import TEST_SIMULATORS
 
-ARM_LABELS = {
-    "clean": "w/o",
-    "turbulent": "w/",
-    "fly-geometric": "on-the-fly geometric",
-    "fly-p2s": "on-the-fly P2S",
-}
-TEST_LABELS = {
-    "clean": "Clean",
-    "zernike": "Zernike",
-    "p2s": "P2S",
-    "literal": "Equations as printed",
-}
 PAPER_TABLES = {"clean": 5, "geometric": 6, "zernike": 7, "p2s": 8}
-CONTROL = " The control was trained on clean frames for as many steps as w/."
-NO_VALUE = "–"
+ON_VALIDATION = (
+    "These scores are of validation frames, on which checkpoints and recipes are chosen. Use them "
+    "to choose, and report the test frames' scores."
+)
 
 
-@dataclass(frozen=True)
-class Row:
-    cells: list[str]
-    published: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Section:
-    """The first ``text_columns`` of its table hold words, and the others numbers."""
-
-    title: str
-    paragraphs: list[str]
-    header: list[str] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-    text_columns: int = 2
-    has_plot: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Contents:
-    title: str
-    warnings: list[str]
-    paragraphs: list[str]
-    sections: list[Section]
-
-
-def arm_label(name: str) -> str:
-    return ARM_LABELS.get(name, name)
-
-
-def label_of_test(name: str) -> str:
-    if (gamma := gamma_of_test(name)) is not None:
-        return f"Geometric, γ = {gamma:g}"
-    return TEST_LABELS.get(name, name)
-
-
-def report_contents(analysis: Analysis, published: Published) -> Contents:
+def report_contents(analysis: Analysis, published: Published) -> Document:
     record = analysis.record
-    frames = len(analysis.resampling.unit_of_frame)
-    caveats = list(record.caveats)
-    if frames != published.test_frames:
-        caveats.append(
-            f"The test sets have {frames:,} frames, not FLIR's {published.test_frames:,}."
+    paragraphs = [
+        f"Source: {record.source}. AP is COCO's average precision in percent, averaged over "
+        "training seeds. An arm is one way of training a detector.",
+        intervals_text(analysis),
+    ]
+    if STUDY_MEAN in analysis.tests:
+        paragraphs[0] += " “Mean of three” is the mean over the study's turbulent test sets: "
+        paragraphs[0] += "geometric at γ = 100, Zernike and P2S."
+    sections = [
+        *_gains(analysis, published),
+        _ap(analysis),
+        _spread(analysis),
+        _kept(analysis, published),
+        *(_scores(analysis, test, published) for test in analysis.tests if test != STUDY_MEAN),
+        arms_section(analysis),
+        sets_section(analysis),
+    ]
+    if any(row.published for section in sections for row in section.rows):
+        paragraphs.append(
+            f"Rows marked published are from {published.source}, which calls its two arms w/o and "
+            "w/. They come from other implementations of the simulators, so their turbulent "
+            "frames are not these."
         )
-    warnings = [" ".join(["Not comparable with published scores.", *caveats])] if caveats else []
+    on_validation = ", on validation frames" if record.on == "validation" else ""
+    return Document(
+        title=f"Detectors under turbulence: {record.profile}{on_validation}",
+        finding=finding(analysis),
+        warnings=_warnings(analysis, published),
+        paragraphs=paragraphs,
+        sections=[section for section in sections if section.rows],
+    )
+
+
+def _warnings(analysis: Analysis, published: Published) -> list[str]:
+    record = analysis.record
+    caveats = list(record.caveats)
+    if record.on == "validation":
+        warnings = [" ".join([ON_VALIDATION, *caveats])]
+    else:
+        if any(len(each.images) != published.test_frames for each in analysis.labels.values()):
+            caveats.append(f"The test frames are not FLIR's {published.test_frames:,}.")
+        warnings = [" ".join(["Not comparable with published scores.", *caveats])] * bool(caveats)
     if len(record.results) < record.planned:
         warnings.append(f"Unfinished: {len(record.results)} of {record.planned} results are in.")
     versions = {(result.detector, result.adapter_digest) for result in record.results}
     if len(versions) > len(dict(versions)):
         warnings.append("An adapter was edited between its arms. Run the benchmark again.")
-    has_control = any(arm.name == "control" for arm in analysis.arms)
-    sections = [
-        *(_scores(analysis, test, published) for test in record.tests),
-        _gains(analysis, published),
-        _kept(analysis, published),
-        _intervals(analysis),
-        _provenance(analysis),
-    ]
-    return Contents(
-        title=f"Detectors under turbulence: {record.profile}",
-        warnings=warnings,
-        paragraphs=[
-            f"Source: {record.source}. Scores are COCO's average precision in percent, averaged "
-            "over training seeds. Under Aug, w/o was trained on clean frames, and w/ on those and "
-            "on turbulent copies at four values of γ." + (CONTROL if has_control else ""),
-            f"Rows marked published are from {published.source}. They come from other "
-            "implementations of the simulators, so their turbulent frames are not these.",
-        ],
-        sections=[section for section in sections if section.rows],
-    )
+    return warnings
 
 
-def _scores(analysis: Analysis, test: str, published: Published) -> Section:
-    rows = [
-        Row(
-            [
-                *(arm_label(arm.name), arm.label),
-                *(_percent(arm.mean_score(test, metric)) for metric in METRICS),
-                *(_steps(arm), str(len(arm.results)) if any(arm.steps) else NO_VALUE),
-            ]
-        )
-        for arm in analysis.arms
-    ]
-    for row in published.scores:
-        if row.test == test:
-            numbers = [f"{row.percent[metric]:.1f}" for metric in METRICS]
-            cells = [arm_label(row.arm), row.model, *numbers, NO_VALUE, NO_VALUE]
-            rows.append(Row(cells, published=True))
-    test_set = analysis.record.tests[test]
-    table = f" (the paper's Table {PAPER_TABLES[test]})" if test in PAPER_TABLES else ""
-    return Section(
-        title=f"Test set: {label_of_test(test)}",
-        paragraphs=[" ".join([f"{_severity(test_set)}{table}.", *test_set.notes])],
-        header=["Aug", "Model", *METRICS, "Steps", "Seeds"],
-        rows=_by_model(rows),
-    )
+def _gains(analysis: Analysis, published: Published) -> list[Section]:
+    tests, pairs = analysis.tests, list(analysis.comparisons())
 
-
-def _severity(test: TestSet) -> str:
-    if test.simulator is None:
-        return "The source's own frames"
-    return f"Tilt {test.tilt_px:.2f} px RMS per axis, blur {test.blur_px:.2f} px"
-
-
-def _gains(analysis: Analysis, published: Published) -> Section:
-    tests = list(analysis.record.tests)
-    rows = []
-    for pair in analysis.comparisons():
-        steps = f"{_steps(pair.arm)} vs {_steps(pair.baseline)}"
-        cells = [
-            f"{arm_label(pair.arm.name)} − {arm_label(pair.baseline.name)}",
-            pair.arm.label,
-            f"equal: {_steps(pair.arm)}" if pair.equal_steps else f"unequal: {steps}",
-            str(len(pair.seeds)),
+    def section(title: str, pairs: list[Comparison], more: list[Row], **figures: str) -> Section:
+        rows = [
+            Row([p.arm.label, _versus(p), *(with_interval(p.gain(t), "+z.1f") for t in tests)])
+            for p in pairs
         ]
-        rows.append(Row(cells + [_interval(pair.gain(test), "+z.1f") for test in tests]))
-    theirs = published.ap() if rows else {}
+        text = "Points of AP, with paired 95% intervals."
+        if not all(pair.equal_steps for pair in pairs):
+            text += " Where steps or batches are unequal, a gain may come from the longer training."
+        return Section(
+            title=title,
+            paragraphs=[text],
+            header=["Model", "Comparison", *map(analysis.label_of, tests)],
+            rows=_by_model(rows, more),
+            figures=figures,
+        )
+
+    theirs, their_rows = _published_ap(published), []
     for model in dict.fromkeys(model for model, _ in theirs):
         with_, without = theirs[model, "turbulent"], theirs[model, "clean"]
-        gains = [f"{with_[t] - without[t]:+.1f}" if t in with_ else NO_VALUE for t in tests]
-        rows.append(Row(["w/ − w/o", model, "not stated", NO_VALUE, *gains], published=True))
+        gains = [percent(with_[t] - without[t] if t in with_ else None, "+.1f") for t in tests]
+        their_rows.append(Row([model, f"{arm_label('turbulent')} − {arm_label('clean')}", *gains]))
+    over_clean = [pair for pair in pairs if pair.baseline.name in ("clean", "control")]
+    return [
+        section(
+            "Gain over training on clean frames",
+            over_clean,
+            their_rows,
+            gain="Each arm's gain in AP over clean training, on each test set",
+        ),
+        section("Other differences", [pair for pair in pairs if pair not in over_clean], []),
+    ]
+
+
+def _versus(pair: Comparison) -> str:
+    unequal = "" if pair.equal_steps else " (unequal steps)"
+    return f"{arm_label(pair.arm.name)} − {arm_label(pair.baseline.name)}{unequal}"
+
+
+def _ap(analysis: Analysis) -> Section:
     return Section(
-        title="Gain from augmentation",
+        title="AP on each test set",
         paragraphs=[
-            "Points of AP, with paired 95% intervals. Where steps or batch sizes are unequal, a "
-            "gain may come from the longer training and not from the turbulence.",
-            _method(analysis),
+            "With 95% intervals. These are not paired, so two that overlap may still hide a clear "
+            "gain."
         ],
-        header=["Comparison", "Model", "Steps", "Seeds", *map(label_of_test, tests)],
-        rows=_by_model(rows),
-        text_columns=3,
+        header=["Model", "Training", *map(analysis.label_of, analysis.tests)],
+        rows=_rows_of_arms(analysis.arms, analysis.tests, lambda a, t: with_interval(a.ap(t))),
+        figures={
+            "strength": "AP of each detector and arm on each test set",
+            "curves": "AP against the strength of the turbulence",
+        },
     )
 
 
-def _method(analysis: Analysis) -> str:
-    resampling = analysis.resampling
-    if resampling.by_video:
-        frames = (
-            f"Intervals come from {RESAMPLES:,} resamples of the {resampling.units} test videos."
-        )
-    else:
-        frames = (
-            f"Intervals are optimistic: with fewer than {MIN_VIDEOS} known videos, they come from "
-            f"{RESAMPLES:,} resamples of {resampling.units} blocks of consecutive frames, which "
-            "are not independent."
-        )
-    seeds = {len(arm.results) for arm in analysis.arms if any(arm.steps)}
-    if 1 in seeds:
-        frames += " With one seed they do not cover the spread between training runs."
-    if seeds - {1}:
-        frames += " With several seeds they include the spread between them, by Student's t."
-    return frames
+def _spread(analysis: Analysis) -> Section:
+    tests = analysis.tests
+    arms = [arm for arm in analysis.arms if len(arm.results) > 1]
+    rows = _rows_of_arms(arms, tests, lambda arm, test: percent(arm.ap(test).seed_sd, ".2f"))
+    rows += [
+        Row([pair.arm.label, _versus(pair), *(percent(pair.gain(t).seed_sd, ".2f") for t in tests)])
+        for pair in analysis.comparisons()
+        if len(pair.seeds) > 1 and pair.equal_steps
+    ]
+    return Section(
+        title="Spread between training seeds",
+        paragraphs=["The standard deviation between seeds of each AP and difference, in points."],
+        header=["Model", "Training", *map(analysis.label_of, tests)],
+        rows=_by_model(rows, []),
+    )
 
 
 def _kept(analysis: Analysis, published: Published) -> Section:
-    tests = [test for test in analysis.record.tests if test != "clean"]
-    rows = [
-        Row([arm_label(arm.name), arm.label, *(_interval(arm.kept(t), ".0f") for t in tests)])
-        for arm in analysis.arms
-        if tests and "clean" in analysis.record.tests
-    ]
-    for (model, arm), ap in published.ap().items() if rows else ():
-        shares = [f"{100 * ap[t] / ap['clean']:.0f}" if t in ap else NO_VALUE for t in tests]
-        rows.append(Row([arm_label(arm), model, *shares], published=True))
+    tests = analysis.tests_of_clean_frames
+    arms = analysis.arms if tests else []
+    rows = _rows_of_arms(arms, tests, lambda arm, test: with_interval(arm.kept(test), ".0f"))
+    theirs = []
+    for (model, arm), ap in _published_ap(published).items():
+        shares = [percent(ap[t] / ap["clean"] if t in ap else None, ".0f") for t in tests]
+        theirs.append(Row([model, arm_label(arm), *shares]))
     return Section(
         title="Share of clean AP kept",
         paragraphs=[
             "Percent of the same model's AP on the clean set, with paired 95% intervals. There is "
-            f"no share where clean AP is 0.{_optimistic(analysis)}"
+            "no share where clean AP is 0."
         ],
-        header=["Aug", "Model", *map(label_of_test, tests)],
-        rows=_by_model(rows),
+        header=["Model", "Training", *map(analysis.label_of, tests)],
+        rows=_by_model(rows, theirs),
     )
 
 
-def _intervals(analysis: Analysis) -> Section:
-    tests = list(analysis.record.tests)
-    return Section(
-        title="AP against turbulence strength",
-        paragraphs=[
-            "AP with 95% intervals. These are not paired, so two that overlap may still hide a "
-            f"clear gain.{_optimistic(analysis)}"
-        ],
-        header=["Aug", "Model", *map(label_of_test, tests)],
-        rows=[
-            Row([arm_label(arm.name), arm.label, *(_interval(arm.ap(t), ".1f") for t in tests)])
-            for arm in analysis.arms
-        ],
-        has_plot=True,
-    )
-
-
-def _optimistic(analysis: Analysis) -> str:
-    return "" if analysis.resampling.by_video else " " + _method(analysis)
-
-
-def _provenance(analysis: Analysis) -> Section:
-    digests: dict[str, str] = {}
-    for result in analysis.record.results:
-        digests |= result.set_digests
-    return Section(
-        title="Sets",
-        paragraphs=["The digest of each set, as in its manifest."],
-        header=["Set", "Digest"],
-        rows=[Row([name, digest]) for name, digest in sorted(digests.items())],
-    )
-
-
-def _by_model(rows: list[Row]) -> list[Row]:
-    """Put published rows right under ours of the same model, and say that they are published."""
-    models = list(dict.fromkeys(row.cells[1] for row in rows))
-    return [
-        Row([row.cells[0], f"{row.cells[1]} (published)", *row.cells[2:]], published=True)
-        if row.published
-        else row
-        for row in sorted(rows, key=lambda row: models.index(row.cells[1]))
+def _scores(analysis: Analysis, test: str, published: Published) -> Section:
+    rows = _rows_of_arms(analysis.arms, METRICS, lambda arm, m: percent(arm.mean_score(test, m)))
+    theirs = [
+        Row([row.model, arm_label(row.arm), *(f"{row.percent[m]:.1f}" for m in METRICS)])
+        for row in published.scores
+        if row.test == test
     ]
+    table = f", as in the study's Table {PAPER_TABLES[test]}" if theirs else ""
+    return Section(
+        title=f"Test set: {analysis.label_of(test)}",
+        paragraphs=[" ".join([f"COCO's metrics{table}.", *analysis.record.tests[test].notes])],
+        header=["Model", "Training", *METRICS],
+        rows=_by_model(rows, theirs),
+    )
 
 
-def _steps(arm: Arm) -> str:
-    return " or ".join(f"{steps:,}" for steps in arm.steps)
+def _published_ap(published: Published) -> dict[tuple[str, str], dict[str, float]]:
+    """As fractions, with the mean of the three turbulent sets."""
+    return {
+        key: {test: value / 100 for test, value in ap.items()}
+        | {STUDY_MEAN: mean(ap[test] for test in TEST_SIMULATORS) / 100}
+        for key, ap in published.ap().items()
+    }
 
 
-def _percent(fraction: float | None) -> str:
-    return NO_VALUE if fraction is None else f"{100 * fraction:.1f}"
+def _rows_of_arms(
+    arms: list[Arm], columns: Sequence[str], cell: Callable[[Arm, str], str]
+) -> list[Row]:
+    return [Row([a.label, arm_label(a.name), *(cell(a, each) for each in columns)]) for a in arms]
 
 
-def _interval(estimate: Estimate, form: str) -> str:
-    if math.isnan(estimate.value):
-        return NO_VALUE
-    value, low, high = (100 * x for x in (estimate.value, estimate.low, estimate.high))
-    return f"{value:{form}} [{low:{form}}, {high:{form}}]"
+def _by_model(ours: list[Row], theirs: list[Row]) -> list[Row]:
+    """Published rows go right under ours of the same model, if they have anything to compare."""
+    if not ours:
+        return []
+    rows = [(row.cells[0], row) for row in ours] + [
+        (row.cells[0], Row([f"{row.cells[0]} (published)", *row.cells[1:]], published=True))
+        for row in theirs
+        if set(row.cells[2:]) != {NO_VALUE}
+    ]
+    models = list(dict.fromkeys(model for model, _ in rows))
+    return [row for _, row in sorted(rows, key=lambda pair: models.index(pair[0]))]

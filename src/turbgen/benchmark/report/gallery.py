@@ -1,4 +1,4 @@
-"""A few test frames with detections. Each frame is embedded once, and boxes are drawn over it."""
+"""Crops of a few test frames, and the frames with detections. Each frame is embedded once."""
 
 from html import escape
 from pathlib import Path
@@ -6,56 +6,94 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from turbgen.benchmark.analysis import Analysis
-from turbgen.benchmark.report.contents import arm_label, label_of_test
+from turbgen.benchmark.analysis import STUDY_MEAN, Analysis, Arm
+from turbgen.benchmark.report.document import arm_label
 from turbgen.benchmark.report.pages import data_url
 from turbgen.evaluation.detections import Detections, read_detections
 from turbgen.evaluation.labels import Labels
+from turbgen.sets.layout import IMAGES
 from turbgen.sources.images import grey_window, read_image, to_greys
 
 LONGEST_SIDE_PX = 960
+CROP_PX = (90, 120)
 
 
 def gallery_html(analysis: Analysis, count: int) -> str:
     if count == 0:
         return ""
-    tests = analysis.record.tests
-    frames = _chosen_frames(next(iter(analysis.labels.values())), count)
-    pictures = []
-    for number, (test, labels) in enumerate(analysis.labels.items()):
-        for frame in frames:
-            image = labels.images[frame]
-            jpeg = _jpeg(analysis.runs / tests[test].folder / "images" / image["file_name"])
+    rows = _rows(analysis, count)
+    pictures, crops = [], []
+    for number, (tests, frame) in enumerate(rows):
+        window = _crop_window(analysis.labels[tests[0]], frame)
+        figures = []
+        for column, test in enumerate(tests):
+            image = analysis.labels[test].images[frame]
+            folder = analysis.runs / analysis.record.tests[test].folder
+            pixels = _greys(folder / IMAGES / image["file_name"])
             pictures.append(
-                f'<image id="frame-{number}-{frame}" width="{image["width"]:d}" '
-                f'height="{image["height"]:d}" href="{data_url(jpeg, "jpeg")}"/>'
+                f'<image id="frame-{number}-{column}" width="{image["width"]:d}" '
+                f'height="{image["height"]:d}" href="{data_url(_jpeg(pixels), "jpeg")}"/>'
             )
+            png = data_url(cv2.imencode(".png", pixels[window])[1].tobytes(), "png")
+            figures.append(_figure(f'<img alt="" src="{png}">', analysis.label_of(test)))
+        crops.append(_grid(figures))
     parts = [
-        "<h2>Frames with detections</h2>",
+        "<h2>What the turbulence looks like</h2>",
         '<p class="warning">The frames embedded in this page fall under the terms of their source. '
         f"{escape(analysis.record.terms)} Before you pass the page on, check them, or write it "
         "without frames: <code>turbgen report RUNS --frames 0</code>.</p>",
+        f"<p>The same {CROP_PX[1]} × {CROP_PX[0]} pixels in each test set, enlarged without "
+        "smoothing. Frames and crops are chosen by their labels, not by the results.</p>",
+        *crops,
+        "<h2>Frames with detections</h2>",
         "<p>Dashed blue boxes are labels. Orange boxes are the most confident detections, as many "
-        "as there are labels; point at one for its class and score. Frames are chosen by their "
-        "labels, not by the results, and shown as JPEGs, for the first training seed.</p>",
+        "as there are labels; point at one for its class and score. Frames are shown as JPEGs, "
+        "for the first training seed.</p>",
         f'<svg width="0" height="0"><defs>{"".join(pictures)}</defs></svg>',
+        *(_detections_html(analysis, arm, rows) for arm in analysis.arms),
     ]
-    for arm in analysis.arms:
-        found = {
-            test: read_detections(analysis.runs / result.predictions, analysis.labels[test])
-            for test, result in next(iter(arm.results.values())).items()
-        }
-        is_open = " open" * (arm.detector == analysis.arms[0].detector)
-        title = escape(f"{arm.label}, {arm_label(arm.name)}")
-        parts.append(f"<details{is_open}><summary>{title}</summary>")
-        for frame in frames:
-            figures = (
-                _figure(f"frame-{number}-{frame}", test, labels, found[test], frame)
-                for number, (test, labels) in enumerate(analysis.labels.items())
-            )
-            parts.append(f'<div class="frames">{"".join(figures)}</div>')
-        parts.append("</details>")
     return "\n".join(parts)
+
+
+def _rows(analysis: Analysis, count: int) -> list[tuple[list[str], int]]:
+    """Each frame to show, with the test sets that hold it."""
+    alike: dict[str, list[str]] = {}
+    for test in analysis.tests:
+        if test != STUDY_MEAN:
+            alike.setdefault(analysis.record.tests[test].frames_digest, []).append(test)
+    return [
+        (tests, frame)
+        for tests in alike.values()
+        for frame in _chosen_frames(analysis.labels[tests[0]], count)
+    ]
+
+
+def _detections_html(analysis: Analysis, arm: Arm, rows: list[tuple[list[str], int]]) -> str:
+    figures: list[list[str]] = [[] for _ in rows]
+    for test in dict.fromkeys(test for tests, _ in rows for test in tests):
+        labels = analysis.labels[test]
+        found = read_detections(analysis.runs / arm.first_results[test].predictions, labels)
+        for number, (tests, frame) in enumerate(rows):
+            if test in tests:
+                svg = _boxes_svg(f"frame-{number}-{tests.index(test)}", labels, found, frame)
+                figures[number].append(_figure(svg, analysis.label_of(test)))
+    title = escape(f"{arm.label}: {arm_label(arm.name)}")
+    is_open = " open" * (arm is analysis.arms[0])
+    return f"<details{is_open}><summary>{title}</summary>{''.join(map(_grid, figures))}</details>"
+
+
+def _crop_window(labels: Labels, frame: int) -> tuple[slice, slice]:
+    """Around the box whose crop holds the most area of whole boxes."""
+    image = labels.images[frame]
+    whole = np.array([image["width"], image["height"]])
+    size = np.minimum(CROP_PX[::-1], whole)
+    boxes = labels.box[labels.frame == frame]
+    low, high = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+    centres = np.vstack([(low + high) / 2, whole / 2])
+    corners = np.clip(centres - size / 2, 0, whole - size).astype(int)[:, None]
+    is_inside = ((low >= corners) & (high <= corners + size)).all(axis=2)
+    left, top = corners[np.argmax(is_inside @ boxes[:, 2:].prod(axis=1)), 0]
+    return slice(top, top + size[1]), slice(left, left + size[0])
 
 
 def _chosen_frames(labels: Labels, count: int) -> list[int]:
@@ -65,16 +103,18 @@ def _chosen_frames(labels: Labels, count: int) -> list[int]:
     return [int(part[boxes[part].argmax()]) for part in parts]
 
 
-def _jpeg(path: Path) -> bytes:
+def _greys(path: Path) -> np.ndarray:
     image = read_image(path)
-    if image.dtype != np.uint8:
-        image = to_greys(image, grey_window(image))
+    return image if image.dtype == np.uint8 else to_greys(image, grey_window(image))
+
+
+def _jpeg(image: np.ndarray) -> bytes:
     if (scale := LONGEST_SIDE_PX / max(image.shape[:2])) < 1:
         image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
-def _figure(picture: str, test: str, labels: Labels, found: Detections, frame: int) -> str:
+def _boxes_svg(picture: str, labels: Labels, found: Detections, frame: int) -> str:
     names = list(labels.categories.values())
     wanted = np.flatnonzero(labels.frame == frame)
     here = np.flatnonzero(found.frame == frame)
@@ -85,10 +125,17 @@ def _figure(picture: str, test: str, labels: Labels, found: Detections, frame: i
     ]
     image = labels.images[frame]
     return (
-        f'<figure><svg viewBox="0 0 {image["width"]:d} {image["height"]:d}">'
+        f'<svg viewBox="0 0 {image["width"]:d} {image["height"]:d}">'
         f'<use href="#{picture}"/>{"".join(boxes)}</svg>'
-        f"<figcaption>{escape(label_of_test(test))}</figcaption></figure>"
     )
+
+
+def _figure(picture: str, caption: str) -> str:
+    return f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>"
+
+
+def _grid(figures: list[str]) -> str:
+    return f'<div class="frames">{"".join(figures)}</div>'
 
 
 def _box(kind: str, box: np.ndarray, title: str) -> str:

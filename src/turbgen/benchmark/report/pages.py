@@ -1,26 +1,26 @@
-"""A report's contents as Markdown and as HTML. All text is escaped here."""
+"""A report as Markdown and as HTML. All text is escaped here."""
 
 from base64 import b64encode
+from collections.abc import Collection, Mapping
 from html import escape
 from importlib.resources import files
 from string import Template
 
-from turbgen.benchmark.report.contents import Contents, Section
+from turbgen.benchmark.report.document import Document, Section, value_and_interval
 from turbgen.markup import markdown_text
 
-PLOT_TEXT = "AP of each detector and arm on each test set"
 HAS_FRAMES = "This page embeds test frames, which fall under their source's terms. See its end."
 
 
-def markdown(contents: Contents, plot_file: str) -> str:
-    blocks = [f"# {markdown_text(contents.title)}"]
-    blocks += [f"> **{markdown_text(warning)}**" for warning in contents.warnings]
-    blocks += map(markdown_text, contents.paragraphs)
-    for section in contents.sections:
+def markdown(document: Document, figures: Collection[str]) -> str:
+    """``figures`` names those that were drawn, and lie beside it."""
+    blocks = [f"# {markdown_text(document.title)}", *map(markdown_text, document.finding)]
+    blocks += [f"> **{markdown_text(warning)}**" for warning in document.warnings]
+    blocks += map(markdown_text, document.paragraphs)
+    for section in document.sections:
         blocks += [f"## {markdown_text(section.title)}", *map(markdown_text, section.paragraphs)]
-        if section.has_plot:
-            blocks.append(f"![{PLOT_TEXT}]({plot_file})")
         blocks.append(_markdown_table(section))
+        blocks += [f"![{text}]({n}.png)" for n, text in section.figures.items() if n in figures]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -33,19 +33,24 @@ def _markdown_table(section: Section) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
 
 
-def html_page(contents: Contents, plot_png: bytes, gallery: str) -> str:
-    """``gallery`` is HTML already."""
-    warnings = [*contents.warnings, *([HAS_FRAMES] if gallery else [])]
-    body = [f'<p class="warning">{escape(warning)}</p>' for warning in warnings]
-    body += [f"<p>{escape(paragraph)}</p>" for paragraph in contents.paragraphs]
-    for section in contents.sections:
+def html_page(document: Document, svgs: Mapping[str, bytes], gallery: str) -> str:
+    """``svgs`` are the figures by name, and ``gallery`` is HTML already."""
+    body = [f'<p class="finding">{escape(paragraph)}</p>' for paragraph in document.finding]
+    body += [f'<p class="warning">{escape(warning)}</p>' for warning in document.warnings]
+    paragraphs = [*document.paragraphs, *([HAS_FRAMES] if gallery else [])]
+    body += [f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs]
+    for section in document.sections:
         body.append(f"<h2>{escape(section.title)}</h2>")
         body += [f"<p>{escape(paragraph)}</p>" for paragraph in section.paragraphs]
-        if section.has_plot:
-            body.append(f'<img alt="{PLOT_TEXT}" src="{data_url(plot_png, "png")}">')
         body.append(_html_table(section))
+        body += [
+            f'<div class="scroll"><img class="plot" alt="{escape(text)}" '
+            f'src="{data_url(svgs[name], "svg+xml")}"></div>'
+            for name, text in section.figures.items()
+            if name in svgs
+        ]
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
-    return template.substitute(title=escape(contents.title), body="\n".join([*body, gallery]))
+    return template.substitute(title=escape(document.title), body="\n".join([*body, gallery]))
 
 
 def data_url(image: bytes, kind: str) -> str:
@@ -53,13 +58,17 @@ def data_url(image: bytes, kind: str) -> str:
 
 
 def _html_table(section: Section) -> str:
+    def cell(tag: str, column: int, text: str) -> str:
+        if column < section.text_columns:
+            return f'<{tag} class="text">{escape(text)}</{tag}>'
+        value, interval = value_and_interval(text)
+        below = f" <small>{escape(interval)}</small>" if interval else ""
+        return f'<{tag} class="number">{escape(value)}{below}</{tag}>'
+
     def line(tag: str, cells: list[str], classes: str = "") -> str:
-        inner = "".join(
-            f'<{tag} class="{"text" if i < section.text_columns else "number"}">'
-            f"{escape(cell)}</{tag}>"
-            for i, cell in enumerate(cells)
+        return (
+            f'<tr class="{classes}">{"".join(cell(tag, *each) for each in enumerate(cells))}</tr>\n'
         )
-        return f'<tr class="{classes}">{inner}</tr>\n'
 
     rows = "".join(line("td", row.cells, "published" * row.published) for row in section.rows)
     return f'<div class="scroll"><table>\n{line("th", section.header)}{rows}</table></div>'

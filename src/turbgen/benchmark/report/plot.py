@@ -1,90 +1,161 @@
-"""The plot of AP against turbulence strength, one row of panels for each detector."""
+"""A report's figures, as wide as a paper's page, with a panel for each detector."""
 
 import io
-from typing import TYPE_CHECKING
+import textwrap
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from turbgen.benchmark.analysis import Analysis, Arm
-from turbgen.benchmark.report.contents import arm_label, label_of_test
-from turbgen.benchmark.results import gamma_of_test
+from turbgen.benchmark.report.document import arm_label
+from turbgen.benchmark.results import START
+from turbgen.evaluation.bootstrap import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-MARKERS = "osD^vPX"
-
-
-def strength_plot_png(analysis: Analysis) -> bytes:
-    """The geometric sets lie on an axis of γ. Other simulators stand beside it, by tilt."""
-    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    tests = analysis.record.tests
-    gammas = {"clean": 0.0} if "clean" in tests else {}
-    gammas |= {name: gamma for name in tests if (gamma := gamma_of_test(name)) is not None}
-    ladder = dict(sorted(gammas.items(), key=lambda item: item[1]))
-    others = sorted(tests.keys() - ladder.keys(), key=lambda name: (tests[name].tilt_px, name))
-    detectors = {arm.detector: arm.label for arm in analysis.arms}
-    styles = list(dict.fromkeys(arm.name for arm in analysis.arms))
-    widths = [width for width in (2.5 * bool(ladder), len(others)) if width]
-
-    with rc_context({"text.parse_math": False, "font.size": 9}):
-        figure = Figure(figsize=(9.5, 0.9 + 2.3 * len(detectors)), layout="constrained")
-        grid = figure.subplots(
-            len(detectors),
-            len(widths),
-            width_ratios=widths,
-            sharex="col",
-            sharey="row",
-            squeeze=False,
-        )
-        for panels, (detector, label) in zip(grid, detectors.items(), strict=True):
-            for arm in (arm for arm in analysis.arms if arm.detector == detector):
-                style = styles.index(arm.name)
-                aside = (style - (len(styles) - 1) / 2) / max(len(styles), 4)
-                if ladder:
-                    at = {name: gamma + 6 * aside for name, gamma in ladder.items()}
-                    _draw(panels[0], arm, at, style, line="-")
-                if others:
-                    at = {name: index + 0.6 * aside for index, name in enumerate(others)}
-                    _draw(panels[-1], arm, at, style, line="none")
-            panels[0].set_title(label, loc="left", fontweight="bold")
-            panels[0].set(ylabel="AP, %", ylim=(0, max(panels[0].get_ylim()[1], 0.1)))
-
-        if ladder:
-            ticks = [_tick(analysis, name, f"γ = {gamma:g}") for name, gamma in ladder.items()]
-            grid[-1, 0].set_xticks(list(ladder.values()), ticks)
-            grid[-1, 0].set_xlabel("Geometric simulator; tilt / blur in pixels")
-        if others:
-            ticks = [_tick(analysis, name, label_of_test(name)) for name in others]
-            grid[-1, -1].set_xticks(range(len(others)), ticks)
-            grid[-1, -1].set(xlim=(-0.5, len(others) - 0.5), xlabel="Other test sets")
-        lines = {line.get_label(): line for panel in figure.axes for line in panel.lines}
-        figure.legend(
-            handles=list(lines.values()), loc="outside upper center", ncols=6, frameon=False
-        )
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=120)
-    return png.getvalue()
+FIGURES = ("gain", "strength", "curves")
+# With no date, the same results give the same files.
+FORMATS: dict[str, dict[str, Any]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
+}
+WIDTH_IN = 6.8
+POINTS_FOR_A_CURVE = 3
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MARKERS = "osD^vPX*"
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 8,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "0.9",
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.hashsalt": "turbgen",
+}
+Series = list[tuple[Arm, Callable[[str], Estimate]]]
+"""Arms, each with the estimate to draw for a test set."""
 
 
-def _tick(analysis: Analysis, name: str, label: str) -> str:
-    test = analysis.record.tests[name]
-    if test.simulator is None:
-        return "Clean"
-    return label.replace(" (", "\n(") + f"\n{test.tilt_px:.2f} / {test.blur_px:.2f}"
+def figure_files(analysis: Analysis) -> dict[str, dict[str, bytes]]:
+    """By name and format, those of ``FIGURES`` that the results allow."""
+    from matplotlib import rc_context
+
+    ap: Series = [(arm, arm.ap) for arm in analysis.arms]
+    gains: Series = [
+        (pair.arm, pair.gain)
+        for pair in analysis.comparisons()
+        if pair.baseline.name == analysis.clean_arm(pair.arm.detector)
+    ]
+    with rc_context(STYLE):
+        figures = {"strength": _by_test(analysis, ap, "AP, %")}
+        if gains:
+            figures["gain"] = _by_test(analysis, gains, "Gain over clean training, points of AP")
+        if ladders := _ladders(analysis):
+            figures["curves"] = _curves(analysis, ap, ladders)
+        return {
+            name: {kind: _saved(one, kind) for kind in FORMATS} for name, one in figures.items()
+        }
 
 
-def _draw(panel: "Axes", arm: Arm, at: dict[str, float], style: int, line: str) -> None:
-    estimates = [arm.ap(test) for test in at]
-    value, low, high = 100 * np.array([(e.value, e.low, e.high) for e in estimates]).T
-    colour, marker = COLOURS[style % len(COLOURS)], MARKERS[style % len(MARKERS)]
-    x = list(at.values())
-    panel.vlines(x, low, high, color=colour, linewidth=1, alpha=0.6)
-    label = arm_label(arm.name)
-    panel.plot(x, value, color=colour, marker=marker, ms=4.5, ls=line, label=label, clip_on=False)
-    panel.grid(axis="y", color="0.9")
-    panel.spines[["top", "right"]].set_visible(False)
+def _by_test(analysis: Analysis, series: Series, quantity: str) -> "Figure":
+    """Test sets run down the side, where their names have room however many there are."""
+    tests, groups = analysis.tests, _by_detector(series)
+    row_in = max(0.3, 0.08 * (1 + max(map(len, groups))))
+    figure, grid = _panels(groups, 1, 0.6 + row_in * len(tests))
+    for (panel,), group in zip(grid, groups, strict=True):
+        for index, (arm, estimate_of) in enumerate(group):
+            value, low, high = _percent([estimate_of(test) for test in tests])
+            y = np.arange(len(tests)) + (index + 1) / (len(group) + 1) - 0.5
+            style = _style(analysis, arm)
+            panel.hlines(y, low, high, color=style["color"], linewidth=1)
+            panel.plot(value, y, linestyle="none", **style)
+        for row in range(0, len(tests), 2):
+            panel.axhspan(row - 0.5, row + 0.5, color="0.96", zorder=0, linewidth=0)
+        panel.axvline(0, color="0.3", linewidth=0.8)
+        panel.set_yticks(range(len(tests)), [_short(analysis.label_of(test)) for test in tests])
+        panel.set(ylim=(len(tests) - 0.5, -0.5), xlabel=f"{quantity}, with 95% intervals")
+        if panel.dataLim.x0 >= 0 and quantity.startswith("AP"):
+            panel.set_xlim(left=0)
+        panel.grid(axis="x")
+    return _with_legend(figure)
+
+
+def _ladders(analysis: Analysis) -> dict[str, dict[str, float]]:
+    """For each axis with enough points, the test sets on it by rising value."""
+    ladders: dict[str, dict[str, float]] = {}
+    for name, test in analysis.record.tests.items():
+        for axis, value in test.position.items():
+            ladders.setdefault(axis, {})[name] = value
+    return {
+        axis: dict(sorted(ladder.items(), key=lambda item: item[1]))
+        for axis, ladder in ladders.items()
+        if len(ladder) >= POINTS_FOR_A_CURVE
+    }
+
+
+def _curves(analysis: Analysis, series: Series, ladders: dict[str, dict[str, float]]) -> "Figure":
+    groups = _by_detector(series)
+    figure, grid = _panels(groups, len(ladders), 2.6)
+    for panels, group in zip(grid, groups, strict=True):
+        for panel, (axis, ladder) in zip(panels, ladders.items(), strict=True):
+            x = list(ladder.values())
+            for arm, estimate_of in group:
+                value, low, high = _percent([estimate_of(test) for test in ladder])
+                style = _style(analysis, arm)
+                panel.fill_between(x, low, high, color=style["color"], alpha=0.1, linewidth=0)
+                panel.plot(x, value, **style)
+            panel.set(xlabel=axis, ylabel="AP, %, with 95% intervals", ylim=(0, None))
+            panel.grid()
+    return _with_legend(figure)
+
+
+def _by_detector(series: Series) -> list[Series]:
+    detectors = dict.fromkeys(arm.detector for arm, _ in series)
+    return [[each for each in series if each[0].detector == name] for name in detectors]
+
+
+def _panels(groups: list[Series], columns: int, height_in: float) -> tuple["Figure", Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(WIDTH_IN, 0.4 + height_in * len(groups)), layout="constrained")
+    grid = figure.subplots(len(groups), columns, squeeze=False)
+    first: Axes
+    for first, group in zip(grid[:, 0], groups, strict=True):
+        first.set_title(_short(group[0][0].label, 60), loc="left", fontweight="bold")
+    return figure, grid
+
+
+def _style(analysis: Analysis, arm: Arm) -> dict[str, Any]:
+    """An arm looks the same in every figure."""
+    style = {"markersize": 4, "label": _short(arm_label(arm.name)), "clip_on": False}
+    if arm.name == START:
+        return style | {"color": "0.5", "marker": "x"}
+    index = list(dict.fromkeys(a.name for a in analysis.arms if a.name != START)).index(arm.name)
+    return style | {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def _with_legend(figure: "Figure") -> "Figure":
+    lines = {str(line.get_label()): line for panel in figure.axes for line in panel.lines}
+    handles = [line for label, line in lines.items() if not label.startswith("_")]
+    columns = len(handles) if len(handles) <= 5 and max(map(len, lines)) <= 16 else 3
+    figure.legend(handles=handles, loc="outside upper center", ncols=columns, frameon=False)
+    return figure
+
+
+def _short(label: str, width: int = 26) -> str:
+    return textwrap.fill(label, width, max_lines=2, placeholder="…")
+
+
+def _percent(estimates: list[Estimate]) -> np.ndarray:
+    return 100 * np.array([(each.value, each.low, each.high) for each in estimates]).T
+
+
+def _saved(figure: "Figure", kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=150, metadata=FORMATS[kind])
+    return file.getvalue()

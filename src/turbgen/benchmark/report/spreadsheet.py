@@ -4,11 +4,11 @@ import csv
 import io
 import math
 from collections.abc import Iterable
-from dataclasses import astuple
 from typing import Any
 
 from turbgen.benchmark.analysis import Analysis
 from turbgen.benchmark.published import Published
+from turbgen.evaluation.bootstrap import Estimate
 from turbgen.evaluation.scoring import METRICS
 
 FORMULA_STARTS = ("=", "+", "-", "@")
@@ -26,34 +26,39 @@ def scores_csv(analysis: Analysis, published: Published) -> bytes:
                     *(scores[metric] for metric in METRICS),
                     analysis.record.tests[result.test].digest,
                     " ".join(analysis.record.caveats),
+                    analysis.record.on,
+                    analysis.record.tests[result.test].boxes,
                 ]
             )
     for row in published.scores:
         fractions = (row.percent[metric] / 100 for metric in METRICS)
         note = "From other implementations of the simulators."
-        rows.append(
-            ["published", row.test, row.model, row.arm, None, None, "all", *fractions, None, note]
-        )
+        who = "published", row.test, row.model, row.arm, None, None, "all"
+        rows.append([*who, *fractions, None, note, "test", "keep"])
     header = ["origin", "test", "model", "arm", "seed", "steps", "class"]
-    return _csv([*header, *METRICS, "test_digest", "not_comparable_because"], rows)
+    return _csv(
+        [*header, *METRICS, "test_digest", "not_comparable_because", "frames", "boxes"], rows
+    )
 
 
 def gains_csv(analysis: Analysis) -> bytes:
     """Every estimate that has an interval: gains in AP, shares of clean AP kept, and AP itself."""
-    tests = analysis.record.tests
-    units = "videos" if analysis.resampling.by_video else "blocks of frames (optimistic)"
-    rows: list[list[Any]] = []
+    tests = analysis.tests
+    by_video = all(each.by_video for each in analysis.resamplings.values())
+    units = "videos" if by_video else "blocks of frames (optimistic)"
+    found: list[tuple[list[Any], Estimate]] = []
     for pair in analysis.comparisons():
         what = pair.arm.label, pair.arm.name, pair.baseline.name, pair.equal_steps, len(pair.seeds)
-        rows += [["gain", test, *what, *astuple(pair.gain(test)), units] for test in tests]
+        found += [(["gain", test, *what], pair.gain(test)) for test in tests]
     for arm in analysis.arms:
         who = arm.label, arm.name, None, None, len(arm.results)
-        for test in tests:
-            rows.append(["AP", test, *who, *astuple(arm.ap(test)), units])
-            if test != "clean" and "clean" in tests:
-                rows.append(["kept", test, *who, *astuple(arm.kept(test)), units])
+        found += [(["AP", test, *who], arm.ap(test)) for test in tests]
+        found += [(["kept", test, *who], arm.kept(test)) for test in analysis.tests_of_clean_frames]
     header = ["quantity", "test", "model", "arm", "baseline", "equal_steps", "seeds"]
-    return _csv([*header, "value", "low", "high", "resampled"], rows)
+    return _csv(
+        [*header, "value", "low", "high", "resampled", "seed_sd", "frames"],
+        [[*row, e.value, e.low, e.high, units, e.seed_sd, analysis.record.on] for row, e in found],
+    )
 
 
 def _csv(header: list[str], rows: Iterable[list[Any]]) -> bytes:

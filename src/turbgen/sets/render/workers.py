@@ -27,7 +27,7 @@ def render_tasks(
         for start in range(0, len(tasks), SMALL_BATCH_FRAMES):
             yield render_batch(targets, tasks[start : start + SMALL_BATCH_FRAMES])
         return
-    with _local(jobs) if scheduler is None else _cluster(scheduler) as workers:
+    with local_workers(jobs) if scheduler is None else _cluster(scheduler) as workers:
         run = Parallel(batch_size=1, return_as="generator_unordered")
         yield from run(delayed(render_batch)(targets, batch) for batch in _batches(tasks, workers))
 
@@ -42,7 +42,7 @@ def _batches(tasks: list[Task], workers: int) -> Iterator[list[Task]]:
 
 
 @contextmanager
-def _local(workers: int) -> Iterator[int]:
+def local_workers(workers: int) -> Iterator[int]:
     from joblib import parallel_config
     from joblib.externals.loky.process_executor import TerminatedWorkerError
 
