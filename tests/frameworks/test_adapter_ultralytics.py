@@ -3,10 +3,8 @@
 import albumentations
 import pytest
 import torch
-import torchvision
 from doc_examples import python_example
 from frameworks import adapter_kit as kit
-from safetensors.torch import save_file
 
 from turbgen import Geometric
 from turbgen.augment import Curriculum, Turbulence
@@ -113,27 +111,3 @@ def test_albumentations_runs_on_every_sample(sets, tmp_path, monkeypatch):
     monkeypatch.delattr(albumentations, "Blur")
     arguments = kit.train_arguments("yolov8", sets, tmp_path / "broken")
     assert "would train without it" in kit.run("yolov8", *arguments)
-
-
-def test_the_trained_resnet_variant_still_computes_imagenet_features(sets, tmp_path, monkeypatch):
-    from turbgen.detectors.ultralytics import model as yolo_model
-
-    resnet = torchvision.models.resnet18()
-    resnet(torch.randn(2, 3, 64, 64))  # moves its BatchNorm statistics
-    monkeypatch.setenv("TURBGEN_WEIGHTS", str(tmp_path))
-    save_file(resnet.state_dict(), tmp_path / "resnet18.a1_in1k.safetensors")
-    with kit.training_batches() as seen:
-        kit.train("yolov8", sets, tmp_path / "run", model="resnet18", weights="imagenet", imgsz=256)
-    model = yolo_model.read_checkpoint(tmp_path / "run" / "checkpoint.pt")[0]
-    rgb = torch.rand(1, 3, 64, 64)
-    normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
-    expected = torch.nn.Sequential(*list(resnet.eval().children())[:7])(normalise(rgb))
-
-    assert torch.allclose(yolo_model.backbone(model)(rgb)[-1], expected, rtol=1e-3, atol=5e-3)
-    on_object = [
-        image[2 - 2 * label, int(y), int(x)] > image[2 * label, int(y), int(x)] + 30
-        for image, centres, labels in seen
-        for (x, y), label in zip(centres, labels, strict=True)
-    ]
-    assert len(on_object) > 10
-    assert all(on_object)

@@ -48,7 +48,6 @@ class TurbulentDataset(YOLODataset):
         instances.convert_bbox("xyxy")
         instances.denormalize(width, height)
 
-        image = self.select_region(image, label, scale)
         if self.turbulence is not None:
             distorted = self.turbulence(image[..., 0] if image.shape[2] == 1 else image)
             image = distorted.image
@@ -64,10 +63,6 @@ class TurbulentDataset(YOLODataset):
         label["ratio_pad"] = (size[1] / height, size[0] / width)
         return label
 
-    def select_region(self, image: np.ndarray, label: dict[str, Any], scale: float) -> np.ndarray:
-        """The part of the frame to train on: all of it, unless a subclass crops."""
-        return image
-
 
 class _EpochLoader(DataLoader):
     """Starts its workers at an epoch's first batch, so they see that mosaic has been closed."""
@@ -76,7 +71,7 @@ class _EpochLoader(DataLoader):
         yield from super().__iter__()
 
     def reset(self) -> None:
-        """ultralytics calls this to restart workers, which happens every epoch anyway."""
+        """ultralytics calls this as it closes mosaic. Such a run restarts workers each epoch."""
 
 
 class TurbulentTrainer(DetectionTrainer):
@@ -91,18 +86,7 @@ class TurbulentTrainer(DetectionTrainer):
         if mode != "train":
             return super().get_dataloader(dataset_path, batch_size, rank, mode)
         with torch_distributed_zero_first(rank):
-            dataset = self.dataset_class(
-                img_path=dataset_path,
-                imgsz=self.args.imgsz,
-                batch_size=batch_size,
-                hyp=self.args,
-                single_cls=self.args.single_cls,
-                classes=self.args.classes,
-                fraction=self.args.fraction,
-                prefix=colorstr("train: "),
-                data=self.data,
-                turbulence=self.turbulence,
-            )
+            dataset = self.training_set(dataset_path, batch_size)
         ranks = max(self.world_size, 1)
         per_epoch, steps = self.count_steps(len(dataset), batch_size * ranks)
         sampler = RoundSampler(
@@ -119,8 +103,24 @@ class TurbulentTrainer(DetectionTrainer):
             batch_size=batch_size,
             sampler=sampler,
             num_workers=self.args.workers,
+            # New workers would decode their frames and build their simulators' tables again.
+            persistent_workers=self.args.workers > 0 and not self.args.close_mosaic,
             collate_fn=dataset.collate_fn,
             pin_memory=self.device.type == "cuda",
+        )
+
+    def training_set(self, dataset_path: str, batch_size: int) -> Any:
+        return self.dataset_class(
+            img_path=dataset_path,
+            imgsz=self.args.imgsz,
+            batch_size=batch_size,
+            hyp=self.args,
+            single_cls=self.args.single_cls,
+            classes=self.args.classes,
+            fraction=self.args.fraction,
+            prefix=colorstr("train: "),
+            data=self.data,
+            turbulence=self.turbulence,
         )
 
     def count_steps(self, frames: int, batch: int) -> tuple[int, int]:

@@ -56,6 +56,8 @@ class TrainingJob:
     augment: bool
     turbulence_spec: dict[str, Any] | None
     config: Path | None = None
+    crop: int | None = None
+    learning_rate: float | None = None
     choose: str = "best"
     average_with_start: float = 0.0
 

@@ -85,6 +85,8 @@ def _identity(job: TrainingJob) -> dict[str, Any]:
         "imgsz": job.imgsz,
         "batch": job.batch,
         "gpus": max(job.gpus, 1),
+        "crop": job.crop,
+        "learning_rate": job.learning_rate,
         "augment": job.augment,
         "turbulence": turbulence.recipe() if (turbulence := job.turbulence()) else None,
     }

@@ -7,10 +7,13 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import click
+
 from turbgen.detectors import contract
 from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.prediction import Predictor
 from turbgen.detectors.starting_weights import RESNET18_IMAGENET, published
+from turbgen.errors import TurbgenError
 
 _RELEASE = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
 VARIANTS = {
@@ -65,9 +68,26 @@ def load(checkpoint: str, device: str) -> Predictor:
     return YoloPredictor(model, trained.imgsz, device)
 
 
+def _checked_rate(
+    context: click.Context, option: click.Parameter, rate: float | None
+) -> float | None:
+    if rate is not None and not 0 < rate <= 1:  # click's own range lets NaN through
+        raise TurbgenError(f"--learning-rate is {rate}. Give one between 0 and 1.")
+    return rate
+
+
+_CROP = click.Option(
+    ["--crop"], type=click.IntRange(min=64), help="resnet18: the side of its training crops."
+)
+_LEARNING_RATE = click.Option(
+    ["--learning-rate"],
+    type=float,
+    callback=_checked_rate,
+    help="The peak rate, in place of the recipe's.",
+)
 EXTRA = "ultralytics"
 COMMANDS = [
     contract.fetch_command(VARIANTS),
-    contract.train_command("yolov8", VARIANTS, train, inspect),
+    contract.train_command("yolov8", VARIANTS, train, inspect, _CROP, _LEARNING_RATE),
     contract.predict_command(load),
 ]

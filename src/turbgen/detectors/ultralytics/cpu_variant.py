@@ -1,24 +1,20 @@
-"""The resnet18 variant: its model, its crops and its training settings.
+"""The resnet18 variant: its model and its optimiser.
 
 Its modules are ultralytics' and torchvision's alone, so that its checkpoints open without turbgen.
 """
 
-import random
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import torchvision
 from safetensors.torch import load_file
-from ultralytics.data.augment import Compose, RandomPerspective
 from ultralytics.nn.tasks import DetectionModel
-from ultralytics.utils import IterableSimpleNamespace
 
 from turbgen.detectors.job import TrainingJob
-from turbgen.detectors.ultralytics.data import YoloSetDataset
 
 NAME = "resnet18"
+CROP_PX = 128
 # What a checkpoint may hold beyond the classes that ultralytics' own safe loader allows.
 BLOCKS = [torchvision.models.resnet.BasicBlock]
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])
@@ -31,6 +27,12 @@ def build_model(classes: int) -> DetectionModel:
     for module in model.model[:2].modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.eps = 1e-5  # as ResNet was trained; ultralytics sets 1e-3 everywhere
+    # ultralytics weighs a box by the sixth power of its overlap. Its first guesses are so large
+    # that small objects would teach nothing, so these start at about two strides wide.
+    head = model.model[-1]
+    for boxes, scores in zip(head.cv2, head.cv3, strict=True):
+        boxes[-1].bias.data = -0.6 * torch.arange(head.reg_max).repeat(4)
+        scores[-1].bias.data.fill_(-5.5)  # crops hold more objects than ultralytics expects
     return model
 
 
@@ -44,50 +46,16 @@ def load_imagenet_backbone(model: DetectionModel, file: Path) -> None:
 
 
 def optimiser(job: TrainingJob) -> dict[str, Any]:
-    """ultralytics' settings. Fine-tuning takes a quarter of a new head's rate."""
-    rate = (0.0005 if job.weights == "detector" else 0.002) * max(job.gpus, 1)
+    """ultralytics' settings. Fine-tuning takes a third of a new head's rate.
+
+    The backbone needs no lower one: these ImageNet weights are several times the size of a new
+    layer's, so the same step changes them less.
+    """
+    rate = (0.001 if job.weights == "detector" else 0.003) * max(job.gpus, 1)
     return {
         "optimizer": "AdamW",
         "lr0": rate,
         "warmup_bias_lr": 0.0,
         "momentum": 0.9,
-        "weight_decay": 0.02,
+        "weight_decay": 0.05,
     }
-
-
-AUGMENTATION: dict[str, Any] = {"mosaic": 0.0, "scale": 0.3, "translate": 0.05, "hsv_v": 0.3}
-
-
-class CropDataset(YoloSetDataset):
-    """Small windows at the model's scale, most of them around an object.
-
-    Most of a street frame is sky and road. A CPU learns several times faster without them.
-    """
-
-    window_px = 224
-    crop_px = 160
-    object_share = 0.8
-
-    def select_region(self, image: np.ndarray, label: dict[str, Any], scale: float) -> np.ndarray:
-        instances = label["instances"]
-        size = np.array(image.shape[1::-1])
-        window = np.minimum(round(self.window_px / scale), size)
-        if len(instances) and random.random() < self.object_share:
-            centre = random.choice(instances.bboxes).reshape(2, 2).mean(axis=0)
-            centre = centre + [random.uniform(-0.25, 0.25) * side for side in window]
-        else:
-            centre = np.array([random.uniform(0, side) for side in size])
-        left, top = np.clip(centre - window / 2, 0, size - window).astype(int)
-        whole_areas = instances.bbox_areas
-        instances.add_padding(-left, -top)
-        instances.clip(*window)
-        visible = instances.bbox_areas > 0.25 * whole_areas
-        label["instances"], label["cls"] = instances[visible], label["cls"][visible]
-        return image[top : top + window[1], left : left + window[0]]
-
-    def build_transforms(self, hyp: IterableSimpleNamespace) -> Compose:
-        transforms = super().build_transforms(hyp)
-        transforms[0] = RandomPerspective(
-            translate=hyp.translate, scale=hyp.scale, size=(self.crop_px, self.crop_px)
-        )
-        return transforms

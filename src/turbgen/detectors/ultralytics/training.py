@@ -4,9 +4,8 @@ import subprocess
 from copy import deepcopy
 from typing import Any
 
-import albumentations
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 from ultralytics.engine.trainer import BaseTrainer
 from ultralytics.utils import RANK
 from ultralytics.utils.torch_utils import unwrap_model
@@ -18,11 +17,17 @@ from turbgen.detectors.job import TrainingJob
 from turbgen.detectors.progress import StepLog
 from turbgen.detectors.ultralytics import cpu_variant
 from turbgen.detectors.ultralytics import model as yolo_model
+from turbgen.detectors.ultralytics.crops import CropDataset
 from turbgen.detectors.ultralytics.data import YoloSetDataset
 from turbgen.errors import TurbgenError
 
 
 def train_job(job: TrainingJob) -> int:
+    if job.crop and (job.crop % 16 or not takes_crops(job)):
+        raise TurbgenError(
+            f"--crop must be a multiple of 16, and applies only to --model {cpu_variant.NAME} "
+            "without --no-augment. Change it or leave it out."
+        )
     if checkpoints.steps_taken(job) < job.schedule().steps:
         threads = torch.get_num_threads()
         trainer = trainer_class(job)(overrides=settings(job))
@@ -36,10 +41,11 @@ def train_job(job: TrainingJob) -> int:
 
 def trainer_class(job: TrainingJob) -> type["JobTrainer"]:
     """On several GPUs, ultralytics hands its processes the class, so the job travels in it."""
-    crops = job.model == cpu_variant.NAME and job.augment
-    dataset_class = cpu_variant.CropDataset if crops else YoloSetDataset
-    attributes = {"job": job, "turbulence": job.turbulence(), "dataset_class": dataset_class}
-    return type("JobTrainer", (JobTrainer,), attributes)
+    return type("JobTrainer", (JobTrainer,), {"job": job, "turbulence": job.turbulence()})
+
+
+def takes_crops(job: TrainingJob) -> bool:
+    return job.model == cpu_variant.NAME and job.augment
 
 
 def settings(job: TrainingJob) -> dict[str, Any]:
@@ -55,11 +61,16 @@ def settings(job: TrainingJob) -> dict[str, Any]:
         ratio = schedule.batch / job.batch
         optimiser = {"optimizer": "AdamW", "lr0": 0.002 * ratio, "warmup_bias_lr": 0.0}
         optimiser |= {"momentum": 0.9, "weight_decay": 0.02}
+    if job.learning_rate:
+        optimiser["warmup_bias_lr"] *= job.learning_rate / optimiser["lr0"]
+        optimiser["lr0"] = job.learning_rate
     if not job.augment:
+        import albumentations  # slow to import, and crops do without it
+
         rates = ("mosaic", "scale", "translate", "fliplr", "hsv_h", "hsv_s", "hsv_v")
         augmentation = {**dict.fromkeys(rates, 0.0), "augmentations": [albumentations.NoOp()]}
-    elif job.model == cpu_variant.NAME:
-        augmentation = cpu_variant.AUGMENTATION
+    elif takes_crops(job):
+        augmentation = {}
     else:
         augmentation = {"mixup": 0.15, "close_mosaic": round(schedule.rounds * 10 / 500)}
     return {
@@ -88,6 +99,7 @@ class JobTrainer(TurbulentTrainer):
     """One of ultralytics' epochs is one round of the job's schedule."""
 
     job: TrainingJob
+    dataset_class = YoloSetDataset
     steps_taken = 0
 
     def get_dataset(self) -> dict[str, Any]:
@@ -101,11 +113,26 @@ class JobTrainer(TurbulentTrainer):
         self.model = deepcopy(self.start)
         self.data["channels"] = self.model.yaml.get("channels", 3)
         spare_unlabelled_classes([b[-1] for b in yolo_model.class_branches(self.model)], job)
+        self.args.freeze = 0
         if job.freezes_backbone:
-            self.args.freeze = len(yolo_model.backbone(self.model))
-            yolo_model.backbone(self.model).requires_grad_(False)
+            # The CPU variant freezes only the layer that scales its input.
+            is_cpu_variant = job.model == cpu_variant.NAME
+            self.args.freeze = 1 if is_cpu_variant else len(yolo_model.backbone(self.model))
+        self.model.model[: self.args.freeze].requires_grad_(False)
         self.model.to(memory_format=torch.channels_last)  # also faster on a CPU
         return checkpoints.load(job.resume_file) if job.resume_file.exists() else None
+
+    def training_set(self, dataset_path: Any, batch_size: int) -> Dataset:
+        job = self.job
+        if not takes_crops(job):
+            return super().training_set(dataset_path, batch_size)
+        return CropDataset(
+            job.frames,
+            job.classes,
+            imgsz=self.args.imgsz,
+            crop_px=job.crop or cpu_variant.CROP_PX,
+            turbulence=self.turbulence,
+        )
 
     def count_steps(self, frames: int, batch: int) -> tuple[int, int]:
         schedule = self.job.schedule()
@@ -127,8 +154,7 @@ class JobTrainer(TurbulentTrainer):
 
     def _model_train(self) -> None:
         super()._model_train()
-        if self.job.freezes_backbone:
-            yolo_model.backbone(unwrap_model(self.model)).eval()
+        unwrap_model(self.model).model[: self.args.freeze].eval()
 
     def optimizer_step(self) -> None:
         super().optimizer_step()
