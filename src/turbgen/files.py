@@ -13,6 +13,9 @@ from turbgen.errors import TurbgenError
 
 CHUNK_BYTES = 2**18
 
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX", ".ipynb_checkpoints"}
+_CLUTTER |= {".git", ".gitattributes", ".cache", ".huggingface"}  # From a Hub download.
+
 
 def sha256_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
@@ -28,6 +31,15 @@ def sha256_of_file(path: Path | str) -> str:
     finally:
         os.close(descriptor)
     return digest.hexdigest()
+
+
+def read_at_most(path: Path, limit_bytes: int, kind: str) -> bytes:
+    """``kind`` says what the file should be, such as "a recipe". It may be a pipe."""
+    with path.open("rb") as file:
+        data = file.read(limit_bytes + 1)
+    if len(data) > limit_bytes:
+        raise TurbgenError(f"{path} is over {limit_bytes // 2**20} MiB, the limit for {kind}.")
+    return data
 
 
 @contextmanager
@@ -52,7 +64,7 @@ def write_atomically(path: Path, data: bytes, staging: Path | None = None) -> No
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, *, wait: bool = False) -> Iterator[None]:
     """Keep other runs out of ``folder``. The system frees the lock if this process dies."""
     from filelock import FileLock, Timeout  # Slow to import, and `verify` needs no lock.
 
@@ -60,7 +72,7 @@ def locked(folder: Path) -> Iterator[None]:
     real.parent.mkdir(parents=True, exist_ok=True)
     path = real.with_name(f".{real.name}.lock")
     try:
-        lock = FileLock(path).acquire(blocking=False)
+        lock = FileLock(path).acquire(blocking=wait)
     except Timeout as error:
         raise TurbgenError(
             f"Another run is writing {folder}. Wait for it to end, or choose another --out."
@@ -69,8 +81,15 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
+            # NFS renames a file that is open, and removes it on closing. Windows refuses.
             with suppress(OSError):
                 path.unlink()
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is one that file managers and downloaders leave everywhere."""
+    # A frame may be called ._a.png too, so whoever has a list of frames looks there first.
+    return name in _CLUTTER or name.startswith("._")
 
 
 def folded(name: str) -> str:

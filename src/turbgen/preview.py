@@ -1,17 +1,22 @@
 """A labelled picture of one frame through several simulators, each above an enlarged detail."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from turbgen.errors import TurbgenError
-from turbgen.files import write_atomically
+from turbgen.files import atomic_file
 from turbgen.simulators import Stage, StrengthRange
-from turbgen.sources.images import grey_window, to_greys
+from turbgen.sources.tones import tones_of
 
 _TITLES = {"geometric": "Geometric", "zernike": "Zernike", "p2s": "P2S"}
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_SIGNATURE = "turbgen preview"
 _PAPER, _INK = 255, 30
 _GAP_PX, _CAPTION_PX = 6, 48
 _MOST_COLUMNS = 5
@@ -32,10 +37,11 @@ def preview_picture(
     the frame has most edges. Every simulator gets the same seed, so a ladder of strengths shows
     one distortion growing.
     """
-    window = None if image.dtype == np.uint8 else grey_window(image)
+    tones = tones_of(image)
+    image = tones.image
 
     def displayed(frame: np.ndarray) -> np.ndarray:
-        greys = frame if window is None else to_greys(frame, window)
+        greys = tones.written(frame)
         return greys if greys.ndim == 2 else np.ascontiguousarray(greys[..., :3])
 
     clean = displayed(image)
@@ -55,12 +61,28 @@ def preview_picture(
     return np.vstack([np.hstack(panels[i : i + columns]) for i in range(0, len(panels), columns)])
 
 
-def write_picture(picture: np.ndarray, path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+def write_picture(picture: np.ndarray, path: Path, *, overwrite: bool = False) -> None:
+    """Pictures are signed, so that the next can replace them, and nothing else."""
+    kind = _FORMATS.get(path.suffix.lower())
+    if kind is None:
         raise TurbgenError(f"{path}: name a .png or .jpg file.")
-    flags = [cv2.IMWRITE_PNG_COMPRESSION, 9] if path.suffix.lower() == ".png" else []
+    if path.exists() and not overwrite and not _is_signed(path):
+        raise TurbgenError(
+            f"{path} exists, and is not an earlier preview. Name another file with --out, or "
+            "replace it with --overwrite."
+        )
+    text = PngInfo()
+    text.add_text("comment", _SIGNATURE)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, cv2.imencode(path.suffix, picture, flags)[1].tobytes())
+    with atomic_file(path) as file:
+        image = Image.fromarray(picture if picture.ndim == 2 else picture[..., ::-1])
+        image.save(file, kind, pnginfo=text, comment=_SIGNATURE, quality=95, compress_level=9)
+
+
+def _is_signed(path: Path) -> bool:
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+        return image.info.get("comment") in (_SIGNATURE, _SIGNATURE.encode())
+    return False
 
 
 def _title(simulator: Stage) -> str:

@@ -77,7 +77,7 @@ def shift_a_box(coco):
 
 def test_a_changed_test_set_is_predicted_and_scored_again(lab):
     edit_labels(lab.source, "val", shift_a_box)
-    assert lab.steps_taken() == EVERYTHING[1:]
+    assert lab.steps_taken("--overwrite") == EVERYTHING[1:]
     assert lab.results()[0]["scores"]["AP"] < 0.99
 
 
@@ -259,7 +259,7 @@ def test_test_frames_among_the_training_frames_are_refused(tmp_path):
         lab.source / "images_thermal_val/data/val-0.png",
         lab.source / "images_thermal_train/data/train-0.png",
     )
-    assert "shares 1 frames" in lab.benchmark().stderr
+    assert "shares 1 frame" in lab.benchmark().stderr
     assert not (lab.runs / "blob").exists()
 
 

@@ -105,5 +105,5 @@ def test_a_leak_found_while_the_starting_model_trains_ends_it(tmp_path):
     replace_in(lab.adapter, "levels = []", "import time; time.sleep(600); levels = []")
     train = lab.source / "images_thermal_train/data/train-0.png"
     shutil.copy(lab.source / "images_thermal_val/data/val-0.png", train)
-    assert "shares 1 frames" in lab.benchmark().stderr
+    assert "shares 1 frame" in lab.benchmark().stderr
     assert not list(lab.runs.rglob("checkpoint.pt"))

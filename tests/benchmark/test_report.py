@@ -170,7 +170,16 @@ def test_few_videos_are_labelled_optimistic_and_an_ap_of_zero_keeps_no_share(tmp
 def test_a_set_that_changed_since_it_was_scored_is_refused(finished, tmp_path):
     lab = finished.copy(tmp_path)
     edit_labels(lab.source, "val", lambda coco: coco["annotations"].pop())
-    turbgen("make-test", "--sim", "clean", "--source", lab.source, "--out", lab.runs / "sets")
+    turbgen(
+        "make-test",
+        "--sim",
+        "clean",
+        "--source",
+        lab.source,
+        "--out",
+        lab.runs / "sets",
+        "--overwrite",
+    )
     assert "test-clean has changed since it was scored" in turbgen("report", lab.runs).stderr
 
 

@@ -74,18 +74,32 @@ def test_pack_refuses_a_damaged_set_and_replaces_no_other_file(archive, made, tm
     assert not (tmp_path / "new.tar").exists()
 
 
-def test_one_flipped_bit_in_any_block_is_refused(archive, tmp_path):
-    data, draw = archive.read_bytes(), random.Random(0)
+def is_refused_or_whole(data, original, folder):
+    """Whether it was refused. Damage that is not must lie in the padding between files."""
+    try:
+        unpack_sets(io.BytesIO(data), folder)
+    except TurbgenError:
+        assert not folder.exists()
+        return True
+    assert snapshot(folder) == snapshot(original)
+    shutil.rmtree(folder)
+    return False
+
+
+def test_one_flipped_bit_in_any_block_never_gives_other_files(archive, made, tmp_path):
+    data, draw, refused = archive.read_bytes(), random.Random(0), []
     for block in range(0, len(data), 512):
         for place in (block + draw.randrange(512), block + 155):
             flipped = bytearray(data)
             flipped[place] ^= 1 << draw.randrange(8)
-            refusal(flipped, tmp_path)
+            refused.append(is_refused_or_whole(flipped, made.parent, tmp_path / "received"))
+    assert sum(refused) > 0.8 * len(refused)
 
 
-def test_an_archive_cut_anywhere_is_refused(archive, tmp_path):
+def test_an_archive_cut_anywhere_before_its_end_mark_is_refused(archive, tmp_path):
     data = archive.read_bytes()
-    for length in (*range(0, len(data), 512), 700, len(data) - 1):
+    end = len(data.rstrip(b"\0")) + 1024
+    for length in (*range(0, end, 512), 700, end - 1):
         assert "is refused" in refusal(data[:length], tmp_path)
 
 
@@ -121,7 +135,7 @@ def test_only_regular_files_that_a_manifest_lists_are_accepted(made, tmp_path, n
 
 
 def test_a_newer_format_asks_for_an_upgrade(made, tmp_path):
-    (made / "manifest.json").write_text(json.dumps({"format": 2}))
+    (made / "manifest.json").write_text(json.dumps({"format": 99}))
 
     assert "Upgrade turbgen" in refusal(plain_tar(made.parent), tmp_path)
 

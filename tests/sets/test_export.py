@@ -1,7 +1,6 @@
 import errno
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 import yaml
@@ -128,13 +127,6 @@ def test_another_disk_gets_symbolic_links_to_single_files(sets, tmp_path, monkey
     assert len(links) == 3 and all(link.is_file() for link in links)
 
 
-def test_a_file_that_a_trainer_would_repair_in_place_is_copied(sets, tmp_path):
-    original = sets / "test-clean/images/val-0.png"
-    original.write_bytes(cv2.imencode(".jpg", cv2.imread(str(original)))[1].tobytes())
-    export(tmp_path / "yolo", sets / "test-clean")
-    assert not (tmp_path / "yolo/test-clean/images/val-0.png").samefile(original)
-
-
 def test_copies_on_request(sets, tmp_path):
     export(tmp_path / "yolo", sets / "test-clean", "--copy")
     (tmp_path / "yolo/test-clean/images/val-0.png").write_bytes(b"edited in place")
@@ -148,5 +140,5 @@ def test_a_renamed_test_set_is_not_trained_on(sets, tmp_path):
 
 def test_a_missing_image_is_named_before_anything_is_written(sets, tmp_path):
     (sets / "test-clean/images/val-1.png").unlink()
-    assert "lacks the image val-1.png" in export(tmp_path / "yolo", sets / "test-clean").stderr
+    assert "missing: images/val-1.png" in export(tmp_path / "yolo", sets / "test-clean").stderr
     assert not (tmp_path / "yolo").exists()

@@ -178,9 +178,12 @@ def dies_at_step(step, arguments):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("updating", [False, True], ids=["new set", "changed source"])
+@pytest.mark.parametrize(
+    "updating", [None, 0, 1], ids=["new set", "changed source", "changed source and recipe"]
+)
 def test_a_crash_before_any_step_on_disk_is_survived(source, tmp_path, updating):
-    command = "make-test", "--sim", "geometric", "--boxes", "follow", "--source", source
+    command = "make-test", "--sim", "geometric", "--source", source
+    command += () if updating is None else ("--overwrite",)
     listing = source / "images_thermal_val/coco.json"
     edit_json(listing, lambda coco: coco.update(images=coco["images"][:3]))
     old = listing.read_bytes()
@@ -190,9 +193,9 @@ def test_a_crash_before_any_step_on_disk_is_survived(source, tmp_path, updating)
 
     for step in range(100):
         out = tmp_path / f"out{step}"
-        if updating:
+        if updating is not None:
             listing.write_bytes(old)
-            succeed(*command, "--out", out)
+            succeed(*command, "--out", out, "--seed", updating)
             listing.write_bytes(new)
         if not dies_at_step(step, [*command, "--out", out]):
             break

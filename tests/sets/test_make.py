@@ -61,7 +61,11 @@ def test_make_train_makes_the_studys_sets_and_decodes_each_frame_once(
     gammas = [f"train-gamma{gamma}" for gamma in (100, 150, 25, 50)]
     assert folders(tmp_path / "out") == ["train-clean", *gammas, "val-clean"]
     assert len(decoded) == 20
-    assert "train-gamma150: 18 frames; 14 person, 14 car boxes; tilt 1.50 px" in printed
+    assert (
+        "train-gamma150: 18 frames; 14 person, 14 car boxes (14 of other classes left out)"
+        in printed
+    )
+    assert "tilt 1.50 px" in printed
     succeed("verify", *(tmp_path / "out").iterdir())
 
 
@@ -143,7 +147,6 @@ def test_the_seed_changes_turbulence_and_leaves_the_clean_sets_alone(source, tmp
     [
         ("--limit", 3, "limit is unset, not 3"),
         ("--classes", "car", 'classes is ["person", "car"], not ["car"]'),
-        ("--split-seed", 5, "split_seed is 0, not 5"),
         ("--seed", 1, "seed is 0, not 1"),
         ("--sigma-d-px", 3, "simulator.sigma_d_px is 7, not 3"),
     ],
@@ -257,7 +260,7 @@ def test_colour_and_mixed_sizes_keep_their_shapes_and_clipping_is_counted(tmp_pa
 
     images = tmp_path / "out/test-geometric/images"
     assert [read_image(images / n).shape for n in folders(images)] == [(15, 11, 3), (32, 48)]
-    assert "2 person, 1 car boxes (1 clipped, 1 dropped" in printed
+    assert "2 person, 2 bike, 1 car boxes (2 clipped, 1 dropped" in printed
 
 
 @pytest.fixture
@@ -297,15 +300,16 @@ def test_training_refuses_frames_shared_with_held_out_sets(radiometric, source, 
     succeed(*radiometric, "--out", tmp_path)
     command = "make-train", "--gamma", 25, "--out", tmp_path
     succeed(*command, "--source", source)
-    succeed(*command, "--source", source, "--split-by", "frame", "--name", "resplit")
-    succeed(*command, "--annotations", source / "images_thermal_val/coco.json", "--name", "leak")
+    val = source / "images_thermal_val/coco.json"
+    succeed(*command[:-1], tmp_path / "resplit", "--source", source, "--split-by", "frame")
+    succeed(*command[:-1], tmp_path / "leak", "--annotations", val)
     held_out = [tmp_path / "val-clean", tmp_path / "test-geometric"]
 
     refuse_shared_frames([tmp_path / "train-clean", tmp_path / "train-gamma25"], held_out)
-    with pytest.raises(TurbgenError, match=r"resplit shares \d frames? with .*val-clean"):
-        refuse_shared_frames([tmp_path / "resplit"], held_out)
-    with pytest.raises(TurbgenError, match=r"leak shares 3 frames with .*test-geometric"):
-        refuse_shared_frames([tmp_path / "leak"], held_out)
+    with pytest.raises(TurbgenError, match=r"train-clean shares \d frames? with .*val-clean"):
+        refuse_shared_frames([tmp_path / "resplit/train-clean"], held_out)
+    with pytest.raises(TurbgenError, match=r"train-clean shares 3 frames with .*test-geometric"):
+        refuse_shared_frames([tmp_path / "leak/train-clean"], held_out)
 
 
 def test_the_sources_words_stay_text_in_the_card(tmp_path):

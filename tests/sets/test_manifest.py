@@ -1,9 +1,12 @@
 import hashlib
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
+import numpy as np
 import pytest
 from doc_examples import python_example
 from hypothesis import given, settings
@@ -12,7 +15,8 @@ from tiny_sources import edit_json, fail, read_json, snapshot, succeed
 
 from turbgen.errors import TurbgenError
 from turbgen.sets.manifest import decode_manifest, read_manifest
-from turbgen.sets.render.seeding import frame_rng, stream_key
+from turbgen.sets.render.seeding import Streams
+from turbgen.simulators import Chain, Frame, Stage
 
 # Written by the first release, and never to be written again.
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -50,17 +54,28 @@ def test_the_checksum_is_the_documented_one():
     assert hashlib.sha256(compact).hexdigest() == checksum
 
 
-def test_a_frames_stream_is_the_documented_one():
-    key = stream_key(3, {"name": "geometric", "gamma": 100.0}, "test")
-    documented = b'[3,{"gamma":100,"name":"geometric"},"test"]data/a.jpg'
+def test_each_stages_streams_are_the_documented_ones():
+    entropies = []
 
-    entropy = frame_rng(key, "data/a.jpg").bit_generator.seed_seq.entropy
+    @dataclass(frozen=True)
+    class Spy(Stage):
+        name = "spy"
+        gamma: float = 100.0
 
-    assert entropy == int(hashlib.sha256(documented).hexdigest(), 16)
+        def apply(self, pixels, shot):
+            entropies.extend(r.bit_generator.seed_seq.entropy for r in (shot.rng, shot.clip_rng))
+            return Frame(pixels)
+
+    frame = SimpleNamespace(file_name="data/a.jpg", video_id="v", clip="v", number=0)
+    Streams(Chain([Spy(), Spy()]), 3, "test").render(np.zeros((2, 2)), frame)
+
+    key = b'[3,{"gamma":100,"name":"spy"},"test"]'
+    ends = b"data/a.jpg", b"\0clip/v", b"+data/a.jpg", b"+\0clip/v"
+    assert entropies == [int(hashlib.sha256(key + end).hexdigest(), 16) for end in ends]
 
 
 def test_a_newer_format_is_refused_by_every_command(made, command, source, tmp_path):
-    edit_json(made / "manifest.json", lambda content: content.update(format=2, frames="new"))
+    edit_json(made / "manifest.json", lambda content: content.update(format=99, frames="new"))
     before = snapshot(made)
 
     for arguments in (
@@ -69,7 +84,7 @@ def test_a_newer_format_is_refused_by_every_command(made, command, source, tmp_p
         ("pack", made, "-o", tmp_path / "a.tar"),
         ("reproduce", made / "manifest.json", "--source", source, "--out", tmp_path),
     ):
-        assert "has manifest format 2" in fail(*arguments)
+        assert "has manifest format 99" in fail(*arguments)
     assert snapshot(made) == before
 
 

@@ -4,8 +4,7 @@ import shutil
 import pytest
 from tiny_sources import edit_json, fail, pixels, read_json, snapshot, succeed, write_image
 
-from turbgen.sets.render import frames
-from turbgen.sets.render.seeding import frame_rng
+from turbgen.sets.render import seeding
 
 FRAME = "data/video-v0-frame-000001-x.jpg"
 
@@ -86,7 +85,8 @@ def test_an_edited_manifest_does_not_match(reproduce, manifest):
 
 
 def test_other_pixels_from_the_same_source_point_to_the_libraries(reproduce, monkeypatch):
-    monkeypatch.setattr(frames, "frame_rng", lambda key, name: frame_rng(key, name + "!"))
+    rng = seeding._rng
+    monkeypatch.setattr(seeding, "_rng", lambda key, name: rng(key, name + "!"))
 
     message = fail(*reproduce)
 
@@ -98,6 +98,6 @@ def test_the_original_is_never_replaced_by_a_mismatch(made, manifest, copy):
     write_image(copy / "images_thermal_val" / FRAME, pixels(99))
     before, where = snapshot(made), ("--source", copy, "--out", made.parent)
 
-    assert FRAME in fail("reproduce", manifest, *where)
+    assert "1 of its 6 frames would be replaced" in fail("reproduce", manifest, *where)
     assert "holds the manifest" in fail("reproduce", made / "manifest.json", *where)
     assert snapshot(made) == before

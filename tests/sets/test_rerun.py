@@ -93,7 +93,13 @@ def test_running_again_repairs_a_damaged_set(command, tmp_path, kind, boxes):
     damage(folder)
     fail("verify", folder)
 
-    succeed(*command)
+    if kind in ("frame deleted", "images deleted"):
+        succeed(*command)
+    else:  # It may be the user's own edit.
+        damaged = snapshot(folder)
+        assert "--overwrite" in fail(*command)
+        assert snapshot(folder) == damaged
+        succeed(*command, "--overwrite")
 
     assert snapshot(folder) == whole
     assert rewritten(before, folder) == (
@@ -110,7 +116,10 @@ def renumber(coco):
 
 # What is done to the source's JSON, and how many frames are then rendered again.
 EDITS = {
-    "box moved": (lambda coco: coco["annotations"][0].update(bbox=[1, 1, 5, 5]), 1),
+    "box moved": (
+        lambda coco: coco["annotations"][0].update(bbox=[1, 1, 9, 12], segmentation=[]),
+        1,
+    ),
     "box deleted": (lambda coco: coco["annotations"].pop(0), 1),
     "video renamed": (lambda coco: coco["images"][0].update(extra_info={"video_id": "z"}), 1),
     "frame removed": (lambda coco: coco["images"].pop(), 0),
@@ -132,7 +141,10 @@ def test_a_changed_source_is_never_served_stale(command, source, tmp_path, kind,
     else:
         write_image(source_frame(source, 2), pixels(99))
 
-    succeed(*command)
+    if kind != "licence added":
+        assert "of its 6 frames would" in fail(*command)
+        assert snapshot(folder) == old
+    succeed(*command, *([] if kind == "licence added" else ["--overwrite"]))
 
     succeed(*command, "--name", "fresh")
     assert snapshot(folder) == snapshot(folder.with_name("fresh")) != old
@@ -196,8 +208,21 @@ def test_another_source_does_not_replace_a_set(made, command, tmp_path):
     before = snapshot(made)
     other = write_coco(tmp_path / "other/coco.json", ["a.png"])
 
-    assert "made from another source" in fail(*command, "--annotations", other)
+    message = fail(*command, "--annotations", other, "--classes", "person,car")
+
+    assert "6 of its 6 frames would be deleted" in message
     assert snapshot(made) == before
+
+
+def test_overwrite_replaces_another_recipe_but_no_file_of_the_users(made, command):
+    (made / "notes.txt").write_text("mine")
+    assert "did not write: notes.txt" in fail(*command, "--seed", 1, "--limit", 2, "--overwrite")
+    (made / "notes.txt").unlink()
+
+    succeed(*command, "--seed", 1, "--limit", 2, "--overwrite")
+
+    succeed(*command, "--seed", 1, "--limit", 2, "--name", "fresh")
+    assert snapshot(made) == snapshot(made.with_name("fresh"))
 
 
 def test_another_revision_of_the_simulator_is_another_recipe(made, command, monkeypatch):

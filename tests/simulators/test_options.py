@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -13,13 +14,21 @@ from turbgen.simulators.p2s_model import shipped_model
 
 RECIPES = Path(__file__).parents[2] / "manifests" / "recipes"
 
+CAMERA = "--aperture-m 0.15 --wavelength-m 4e-6 --range-m 3000"
+
 
 def describe(options):
     return CliRunner().invoke(main, ["describe", *options.split()])
 
 
 def chosen(options):
-    return simulator_from_recipe(json.loads(describe(f"--json {options}").stdout))
+    result = describe(f"--json {options}")
+    assert result.exit_code == 0, result.output
+    return simulator_from_recipe(json.loads(result.stdout))
+
+
+def stage_names(options):
+    return [stage.name for stage in chosen(options).stages]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -51,29 +60,63 @@ def test_describe_gives_table_3_s_tilt_at_nyquist_and_on_the_camera_s_own_pixels
 
 
 def test_options_replace_the_preset_s_parameters():
-    optics = chosen("--preset long-range-mwir --range-m 500 --r0-m 0.05").optics
+    optics = chosen("--preset long-range-mwir --range-m 500 --r0-m 0.05").stages[0].optics
     assert (optics.range_m, optics.strength, optics.wavelength_m) == (500, 4, 4e-6)
-    assert chosen("--sim zernike --cn2 1e-13,0,2e-13").optics.path_profile == (0.5, 0, 1)
-    assert chosen("--sim p2s --aperture-m 1 --d-over-r0 3").strength == 3
+    assert chosen("--sim zernike --cn2-profile 1e-13,0,2e-13").optics.path_profile == (0.5, 0, 1)
+    assert chosen("--sim p2s --preset table3 --aperture-m 1 --d-over-r0 3").strength == 3
     assert chosen("--sigma-d-px 5 --gamma 30") == Geometric(gamma=30, sigma_d_px=5)
 
 
 def test_a_profile_keeps_its_shape_at_another_strength():
-    optics = chosen("--sim zernike --cn2 1e-13,0,2e-13 --d-over-r0 3").optics
+    optics = chosen("--sim zernike --cn2-profile 1e-13,0,2e-13 --d-over-r0 3").optics
     assert (optics.path_profile, optics.strength) == ((0.5, 0, 1), 3)
 
 
 def test_describe_shows_what_each_simulator_would_take_from_its_own_table():
-    both = describe("--aperture-m 0.05").stdout
-    for name in ("zernike", "p2s"):
-        assert describe(f"--aperture-m 0.05 --sim {name}").stdout in both
+    ranges = re.findall(r"range (\d+) m", describe("--cn2 1e-13").stdout)
+    assert ranges == ["2000", "4000"]
+
+
+def test_a_users_camera_is_the_same_for_both_optical_simulators():
+    zernike, p2s = (chosen(f"--sim {sim} {CAMERA} --cn2 1e-14") for sim in ("zernike", "p2s"))
+    assert zernike.stages[0].optics == p2s.stages[0].optics
+
+
+def test_a_list_after_cn2_is_a_ladder():
+    weak, strong = SimulatorChoice({"cn2": (1e-14, 1e-13)}).simulators("zernike")
+    assert strong.strength / weak.strength == pytest.approx(10 ** (3 / 5))
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ("--sim p2s", ["p2s"]),
+        ("--sim p2s --preset table3", ["p2s"]),
+        ("--sim p2s --preset flir-tau2", ["p2s", "sensor"]),
+        (f"--sim p2s {CAMERA} --cn2 1e-14", ["p2s", "sensor"]),
+        ("--sim p2s --preset long-range-mwir --no-sensor", ["p2s"]),
+        ("--gamma 50 --sensor", ["geometric", "sensor"]),
+        ("--gamma 50 --stage blur --noise-grey 3", ["geometric", "blur", "sensor"]),
+        ("--preset recommended", ["one-of", "sensor"]),
+    ],
+)
+def test_cameras_get_a_sensor_and_the_study_does_not(options, names):
+    assert stage_names(options) == names
+
+
+def test_sensor_options_change_a_recipe_s_own_sensor(tmp_path):
+    (tmp_path / "camera.json").write_text(describe("--json --preset long-range-lwir").stdout)
+    _, sensor = chosen(f"--recipe {tmp_path / 'camera.json'} --netd-k 0.05 --grey-per-k 40").stages
+    assert sensor.stated_grey == 2
 
 
 def test_a_recipe_s_camera_serves_both_optical_simulators():
     recipe = chosen("--preset long-range-mwir").recipe()
     choice = SimulatorChoice({"recipe": recipe})
     choice.check_used(["p2s"])
-    assert choice.simulators("p2s")[0].recipe()["optics"] == recipe["optics"]
+    first, sensor = choice.simulators("p2s")[0].recipe()["stages"]
+    assert (first["name"], first["optics"]) == ("p2s", recipe["stages"][0]["optics"])
+    assert sensor == recipe["stages"][1]
 
 
 def test_a_given_model_replaces_the_recipe_s():
@@ -97,7 +140,15 @@ def test_training_defaults_to_the_study_s_ladder():
         ("--sim p2s --gamma 5", "no effect"),
         ("--sim geometric --preset flir-tau2", "no effect"),
         ("--r0-m 0.1 --cn2 1e-14", "set the same thing"),
-        ("--focal-length-m 0.5", "--pixel-pitch-m"),
+        ("--focal-length-m 0.5 --cn2 1e-14", "--pixel-pitch-m"),
+        (CAMERA, "needs a strength"),
+        ("--range-m 500", "needs a strength"),
+        ("--preset flir-tau2 --aperture-m 0.1", "needs a strength"),
+        ("--aperture-m 0.1 --cn2 1e-14", "also needs --wavelength-m and --range-m"),
+        ("--cn2 1e-14 --cn2-profile 1e-14,2e-14", "set the same thing"),
+        ("--no-sensor --noise-grey 3", "no effect"),
+        ("--correlation-time-s 0.1", "--fps"),
+        ("--sim fog", "no simulator or stage called 'fog'"),
         ("--strength-range 3,1", "backwards"),
         ("--strength-range 3", "two numbers"),
         ("--sim p2s --d-over-r0 9", "fitted up to"),
@@ -116,6 +167,10 @@ def test_bad_options_give_one_message(options, message):
     [
         ("{", "not valid JSON"),
         ("[]", "not a recipe"),
+        ('{"stages": []}', "not a recipe"),
+        ('{"name": "geometric", "gamma": 5, "gamma": 6}', "sets 'gamma' twice"),
+        pytest.param("[" * 5000, "a recipe's limit", id="deep"),
+        pytest.param(" " * (2**20 + 1), "over 1 MiB", id="large"),
         ('{"name": "geometric", "gama": 5}', "no parameter 'gama'"),
         ('{"name": "p2s", "optics": {"r0_m": 1}}', "needs aperture_m"),
         ('{"name": "p2s", "optics": 3}', "table of parameters"),

@@ -10,8 +10,8 @@ from tiny_sources import CATEGORIES, HEIGHT, WIDTH, edit_json, read_json, write_
 from turbgen.errors import TurbgenError
 from turbgen.files import folded
 from turbgen.labels.label import decode_labels
-from turbgen.sources.coco import read_coco
 from turbgen.sources.json_files import MAX_JSON_BYTES
+from turbgen.sources.source import Source
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
@@ -22,7 +22,7 @@ def path(tmp_path):
 
 
 def read(path, *classes):
-    return read_coco(path, path.parent, classes or ("person", "car"))
+    return Source(annotations=path, classes=classes or ("person", "car")).read("test")
 
 
 def content(dataset):
@@ -91,7 +91,7 @@ FAULTS = {
     'no "annotations" key': lambda coco: coco.update(labels=coco.pop("annotations")),
     "missing required field `categories`": lambda coco: coco.pop("categories"),
     "lists no images": lambda coco: coco["images"].clear(),
-    r"annotations\[0\].bbox": each("annotations", bbox=[1, 2, 3]),
+    'bad "bbox"': each("annotations", bbox=[1, 2, 3]),
     r"annotations\[0\].area": each("annotations", area="inf"),
     "several images have id 7": each("images", id=7),
     "lists same.png twice": each("images", file_name="same.png"),
@@ -100,7 +100,6 @@ FAULTS = {
     "category_id 0": each("annotations", category_id=lambda old: old - 1),
     "no annotation's image_id": each("annotations", image_id=99),
     "in pixels": each("annotations", bbox=[0.1, 0.2, 0.3, 0.4]),
-    "above the limit": each("images", width=10**5, height=10**5),
     'bad "keypoints"': each("annotations", keypoints=[1, 2]),
     "size is not": each("annotations", segmentation={"size": [1, 1], "counts": [1]}),
     "do not fill": each("annotations", segmentation={"size": [HEIGHT, WIDTH], "counts": [1]}),
@@ -203,6 +202,7 @@ def write_listing(folder, file_names, boxes=()):
 def test_each_box_becomes_its_overlap_with_the_frame(tmp_path_factory, boxes):
     [frame] = read(write_listing(tmp_path_factory.getbasetemp(), ["a.png"], boxes)).frames
 
+    boxes = [(min(x, x + w), min(y, y + h), abs(w), abs(h)) for x, y, w, h in boxes]
     corners = [
         (max(x, 0), max(y, 0), min(x + w, WIDTH), min(y + h, HEIGHT)) for x, y, w, h in boxes
     ]
@@ -245,7 +245,7 @@ json_values = st.recursive(
     max_leaves=8,
 )
 PLACES = {
-    "images": ["id", "file_name", "width", "license", "video_id", "extra_info"],
+    "images": ["id", "file_name", "width", "license", "video_id", "frame_id", "im_name"],
     "annotations": [
         "image_id",
         "category_id",
@@ -254,6 +254,9 @@ PLACES = {
         "iscrowd",
         "segmentation",
         "keypoints",
+        "ignore",
+        "track_id",
+        "attributes",
     ],
     "categories": ["id", "name", "keypoints"],
 }

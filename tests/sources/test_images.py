@@ -6,7 +6,8 @@ import pytest
 from tiny_sources import HEIGHT, WIDTH, pixels
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.images import decode_image, grey_window, to_greys
+from turbgen.sources.images import decode_image
+from turbgen.sources.tones import displayed
 
 
 def encoded(suffix, image, *parameters):
@@ -66,16 +67,11 @@ def test_a_jpeg_may_carry_data_after_its_end():
     assert np.array_equal(decode_image(jpeg + b"\xff\xdamaker's trailer"), decode_image(jpeg))
 
 
-def test_nan_pixels_are_refused():
-    with pytest.raises(TurbgenError, match="NaN"):
-        decode_image(encoded(".tiff", np.full((4, 4), np.nan, np.float32)))
-
-
 def test_a_hot_pixel_does_not_flatten_the_greys():
     image = np.linspace(6000, 9300, 4000).astype(np.uint16).reshape(50, 80)
     image[0, 0] = 65535
 
-    greys = to_greys(image, grey_window(image))
+    greys = displayed(image)
 
     assert len(np.unique(greys)) == 256
     assert greys[25, 0] == pytest.approx(127.5, abs=1)
@@ -85,4 +81,4 @@ def test_a_small_target_on_an_even_background_stays_visible():
     image = np.full((50, 80), 7000, np.uint16)
     image[3, 4] = 7050
 
-    assert np.argwhere(to_greys(image, grey_window(image)) == 255).tolist() == [[3, 4]]
+    assert np.argwhere(displayed(image) == 255).tolist() == [[3, 4]]

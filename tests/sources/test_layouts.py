@@ -92,7 +92,7 @@ def test_roboflow_splits_are_used_for_what_they_are(tmp_path, counts, frames):
 
     sets = [read_json(tmp_path / f"{s}-clean/annotations.json") for s in ("train", "val", "test")]
     assert [len(coco["images"]) for coco in sets] == frames
-    assert sets[0]["categories"] == [{"id": 1, "name": "person"}, {"id": 2, "name": "car"}]
+    assert [category["name"] for category in sets[0]["categories"]] == ["car", "bike", "person"]
     succeed("reproduce", tmp_path / "val-clean/manifest.json", *where, "--name", "again")
 
 
@@ -122,4 +122,4 @@ def test_hit_uav_is_read(real_data, tmp_path):
 
     printed = succeed("make-test", "--sim", "clean", *where, "--out", tmp_path)
 
-    assert "25 frames; 75 person, 55 car boxes" in printed
+    assert "25 frames; 75 person, 55 car, 19 bicycle, 2 othervehicle boxes" in printed

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from filelock import FileLock
@@ -34,6 +35,7 @@ class BenchmarkSets:
     demo_folder: Path
     settings: Settings = field(default_factory=Settings)
     workers: int | None = None
+    overwrite: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +75,9 @@ class BenchmarkSets:
         if not plans:
             return {}
         with self._lock():
-            rendered = render_sets(plans, jobs=self.workers, progress=True)
+            rendered = render_sets(
+                plans, jobs=self.workers, progress=True, overwrite=self.overwrite
+            )
         return {result.folder.name: result.manifest for result in rendered}
 
     def finished_sets(self) -> dict[str, Manifest]:
@@ -92,19 +96,8 @@ class BenchmarkSets:
     def _held_out(
         self, source: Source, settings: Settings, tests: list[Condition]
     ) -> list[SetPlan]:
-        if self.plan.on == "test":
-            return plan_test(source, self.folder, [test.simulator for test in tests], settings)
-        stages = [test.simulator for test in tests if test.simulator]
-        _, clean, *of_training = plan_train(source, self.folder, stages, settings)
-        turbulent = (
-            replace(
-                plan,
-                dataset=clean.dataset,
-                recipe=msgspec.structs.replace(plan.recipe, split="val", limit=clean.recipe.limit),
-            )
-            for plan in of_training
-        )
-        return [next(turbulent) if test.simulator else clean for test in tests]
+        split: Literal["val", "test"] = "test" if self.plan.on == "test" else "val"
+        return plan_test(source, self.folder, [t.simulator for t in tests], settings, split=split)
 
     def _demo_source(self) -> Source:
         size = msgspec.structs.asdict(self.plan.profile.demo)

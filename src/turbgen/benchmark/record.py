@@ -14,7 +14,7 @@ from turbgen.benchmark.results import (
     results_folder,
 )
 from turbgen.files import write_atomically
-from turbgen.sources.coco import STUDY_CLASSES
+from turbgen.sources.flir import STUDY_CLASSES
 
 
 def write_results(inputs: JobInputs, results: list[Result]) -> None:

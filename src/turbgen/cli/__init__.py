@@ -1,6 +1,8 @@
 """The ``turbgen`` command. Its modules parse, call and print; the work is done below them."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -32,6 +34,12 @@ COMMANDS = {
 class Commands(click.Group):
     """Loads commands on demand, and turns the user's faults into one message."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Redirected on Windows, output is in a code page that has no γ.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -55,6 +63,10 @@ class Commands(click.Group):
             raise
         except (TurbgenError, OSError) as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                "There is too little memory for this. Use smaller frames or fewer --jobs."
+            ) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -20,7 +20,8 @@ from turbgen.benchmark.report import require_matplotlib
 from turbgen.benchmark.results import HeldOut
 from turbgen.benchmark.run import Benchmark
 from turbgen.cli.report import print_report
-from turbgen.cli.set_options import recipe_options, source_options
+from turbgen.cli.set_options import overwrite_option, recipe_options, source_options
+from turbgen.cli.simulator_options import plugin_option
 from turbgen.detectors import SHIPPED
 from turbgen.sets.plan import Settings
 from turbgen.sources.source import Source
@@ -88,6 +89,8 @@ def _with_the_profiles_defaults(command: click.Command) -> click.Command:
 @click.option("--parallel", type=COUNT, help="Detectors that train at once.")
 @click.option("--jobs", type=COUNT, help="Processes that render and score. Default: all cores.")
 @recipe_options
+@overwrite_option
+@plugin_option
 def benchmark(
     out: Path | None,
     sets: Path | None,
@@ -95,6 +98,7 @@ def benchmark(
     show_plan: bool,
     on: HeldOut,
     allow_cpu: bool,
+    overwrite: bool,
     jobs: int | None,
     **options: Any,
 ) -> None:
@@ -117,6 +121,7 @@ def benchmark(
             folder=(sets or out / "sets").resolve(),
             demo_folder=out.resolve() / "source",
             workers=jobs,
+            overwrite=overwrite,
         ),
         runs=out.resolve(),
         python=python,

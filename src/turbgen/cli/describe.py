@@ -13,11 +13,11 @@ from turbgen.simulators.description import description
 @click.command()
 @click.option(
     "--sim",
-    type=click.Choice(["geometric", "zernike", "p2s"]),
-    help="[default: as the options imply, or else zernike and p2s, each from its own table]",
+    metavar="NAME",
+    help="geometric, zernike or p2s.  [default: as the options imply, or else the last two]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the recipe, for use with --recipe.")
-@simulator_options
+@simulator_options()
 def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     """Print r0, D/r0, the isoplanatic angle, and tilt and blur in pixels. Nothing is rendered."""
     name = sim or choice.sim or ("geometric" if choice.only_geometric else None)
@@ -41,7 +41,9 @@ def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     for number, simulator in enumerate(simulators):
         if number:
             click.echo()
-        for label, value in description(simulator).items():
+        first, *later = simulator.stages
+        lines = description(first) | ({"Then": ", ".join(s.name for s in later)} if later else {})
+        for label, value in lines.items():
             click.echo(f"{label:24}{value}")
         for note in simulator.notes():
             click.echo(f"Note: {note}")

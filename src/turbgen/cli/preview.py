@@ -11,10 +11,10 @@ from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.demo.source import demo_scene
 from turbgen.errors import TurbgenError
-from turbgen.preview import _TITLES, preview_picture, write_picture
+from turbgen.preview import preview_picture, write_picture
 from turbgen.simulators import Stage
 from turbgen.simulators.geometric import STUDY_GAMMAS
-from turbgen.simulators.study import warnings_of
+from turbgen.simulators.study import TEST_SIMULATORS, warnings_of
 from turbgen.sources.images import read_image
 
 
@@ -30,9 +30,9 @@ from turbgen.sources.images import read_image
 @click.option(
     "--sim",
     "sims",
-    type=click.Choice(["geometric", "zernike", "p2s", "all"]),
+    metavar="NAME",
     multiple=True,
-    help="May be repeated.  [default: all that the other options apply to]",
+    help="geometric, zernike, p2s or your own. May be repeated.  [default: all that fit]",
 )
 @click.option("--ladder", is_flag=True, help="The study's γ = 25, 50, 100 and 150.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="Of the turbulence.")
@@ -44,12 +44,14 @@ from turbgen.sources.images import read_image
     metavar="COLUMN ROW",
     help="Of the detail.  [default: where the frame has most edges]",
 )
-@simulator_options
+@click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier preview.")
+@simulator_options()
 def preview(
     image: Path | None,
     out: Path,
     sims: tuple[str, ...],
     ladder: bool,
+    overwrite: bool,
     choice: SimulatorChoice,
     **layout: Any,
 ) -> None:
@@ -63,7 +65,7 @@ def preview(
         raise TurbgenError(f"The picture would overwrite {image}. Name another file with --out.")
     for note in dict.fromkeys(note for simulator in simulators for note in warnings_of(simulator)):
         click.echo(f"Note: {note}", err=True)
-    write_picture(preview_picture(frame, simulators, **layout), out)
+    write_picture(preview_picture(frame, simulators, **layout), out, overwrite=overwrite)
     click.echo(out)
 
 
@@ -72,7 +74,7 @@ def preview_simulators(
 ) -> list[Stage]:
     """The simulators named, or with no names those that the options given have an effect on."""
     if "all" in names:
-        names = list(_TITLES)
+        names = list(TEST_SIMULATORS)
     elif not names:
         names = ["geometric"] if ladder else _affected(choice)
     if ladder and "geometric" not in names:
@@ -86,8 +88,8 @@ def preview_simulators(
 def _affected(choice: SimulatorChoice) -> list[str]:
     """The simulators that would use every option, or all if there are none."""
     names = []
-    for name in _TITLES:
+    for name in dict.fromkeys(filter(None, (*TEST_SIMULATORS, choice.sim))):
         with suppress(TurbgenError):
             choice.check_used([name])
             names.append(name)
-    return names or list(_TITLES)
+    return names or list(TEST_SIMULATORS)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from turbgen.cli.set_options import out_option, source_options, worker_options
+from turbgen.cli.set_options import out_option, overwrite_option, source_options, worker_options
+from turbgen.cli.simulator_options import plugin_option, read_p2s_model
 from turbgen.cli.summary import render_and_summarise
 from turbgen.errors import TurbgenError
 from turbgen.sets.reproduce import plan_reproduction
@@ -21,6 +22,8 @@ from turbgen.sources.source import Source
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="The file from fit-p2s, if the set was not made with the shipped one.",
 )
+@overwrite_option
+@plugin_option
 @worker_options
 def reproduce(
     manifest: Path,
@@ -30,6 +33,7 @@ def reproduce(
     out: Path,
     name: str | None,
     p2s_model: Path | None,
+    overwrite: bool,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
@@ -37,9 +41,9 @@ def reproduce(
 
     Exits with 0 only if the digest matches. Otherwise it names the frames or labels that differ.
     """
-    model = p2s_model.read_bytes() if p2s_model else None
+    model = read_p2s_model(p2s_model) if p2s_model else None
     job = plan_reproduction(manifest, Source(source, annotations, images), out, name, model)
-    [result] = render_and_summarise([job.plan], jobs, scheduler)
+    [result] = render_and_summarise([job.plan], jobs, scheduler, overwrite=overwrite)
     if differences := job.differences(result.manifest):
         raise TurbgenError(
             f"The digest differs: {result.folder} is not the set that {manifest} describes.\n"

@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from turbgen.sets.plan import Settings
+from turbgen.sources.source import Source
+
 Command = Callable[..., Any]
 
 _PATH = click.Path(path_type=Path)
@@ -24,12 +27,12 @@ source_options = _together(
     click.option(
         "--source",
         type=_PATH,
-        metavar="DIR",
+        metavar="PATH",
         default="FLIR_ADAS_v2",
         envvar="TURBGEN_SOURCE",
         show_default=True,
         show_envvar=True,
-        help="FLIR ADAS v2 or v1.3, or a Roboflow COCO export.",
+        help="The dataset's folder or file. Its format is found from that.",
     ),
     click.option(
         "--annotations", type=_PATH, metavar="FILE", help="Any COCO file, in place of --source."
@@ -62,13 +65,15 @@ worker_options = _together(
     ),
 )
 
-recipe_options = _together(
-    click.option("--name", help="Another folder name for the set, or a prefix for several."),
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Delete or replace finished work that is in the way."
+)
+
+selection_options = _together(
     click.option(
         "--classes",
-        default="person,car",
-        show_default=True,
-        help="Class names to keep, numbered from 1 in this order; or all.",
+        metavar="NAME,...",
+        help="Classes to keep, numbered from 1 in this order.  [default: all; FLIR: person,car]",
     ),
     click.option(
         "--limit",
@@ -77,32 +82,24 @@ recipe_options = _together(
         help="Keep only the first N frames of each set, in order of file name.",
     ),
     click.option(
-        "--seed",
-        type=click.IntRange(min=0),
-        default=0,
-        show_default=True,
-        help="Of the turbulence.",
+        "--test-share",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        metavar="SHARE",
+        help="Pool the source's frames and split them three ways, with this share for testing.",
     ),
     click.option(
         "--split-seed",
         type=click.IntRange(min=0),
         default=0,
         show_default=True,
-        help="Of the split into train and val. Test sets do not depend on it.",
+        help="Of the choice of frames that are held out.",
     ),
     click.option(
         "--split-by",
         type=click.Choice(["video", "frame"]),
         default="video",
         show_default=True,
-        help="Hold out whole videos for val, or a random tenth of the frames.",
-    ),
-    click.option(
-        "--boxes",
-        type=click.Choice(["keep", "follow"]),
-        default="follow",
-        show_default=True,
-        help="Move labels with the content, or keep them where they were, as in the study.",
+        help="Hold out whole videos, or single frames at random.",
     ),
     click.option("--radiometric", is_flag=True, help="Read FLIR's 16-bit TIFFs, not its JPEGs."),
     click.option(
@@ -113,3 +110,35 @@ recipe_options = _together(
         help="Bits to write for sources of more than 8. Most detectors need 8.",
     ),
 )
+
+recipe_options = _together(
+    click.option("--name", help="Another folder name for the set, or a prefix for several."),
+    selection_options,
+    click.option(
+        "--seed",
+        type=click.IntRange(min=0),
+        default=0,
+        show_default=True,
+        help="Of the turbulence.",
+    ),
+    click.option(
+        "--boxes",
+        type=click.Choice(["keep", "follow"]),
+        default="follow",
+        show_default=True,
+        help="Move labels with the content, or keep them where they were, as in the study.",
+    ),
+)
+
+
+def source_and_settings(
+    source: Path,
+    annotations: Path | None,
+    images: Path | None,
+    classes: str | None,
+    radiometric: bool,
+    **settings: Any,
+) -> tuple[Source, Settings]:
+    """From ``source_options``, with ``selection_options`` or ``recipe_options``."""
+    names = None if classes is None else [name for name in classes.split(",") if name.strip()]
+    return Source(source, annotations, images, names, radiometric), Settings(**settings)

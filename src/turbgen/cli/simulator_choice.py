@@ -1,41 +1,40 @@
 """Simulators from a preset or recipe and the parameters that a user set on top of it."""
 
-import json
-import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.optics.cameras import CAMERAS, TABLE_3, ZERNIKE_DEFAULT
+from turbgen.optics.cameras import CAMERAS
 from turbgen.optics.checks import checked
-from turbgen.simulators.geometric import STUDY_GAMMAS
+from turbgen.simulators import P2S, Chain, Geometric, Sensor, Stage, Zernike, presets
+from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
+from turbgen.simulators.parameters import latest_defaults, parameters_of
 from turbgen.simulators.recipes import simulator_from_recipe
-from turbgen.simulators.stage import Stage
+from turbgen.simulators.registry import stage_class
+from turbgen.simulators.study import TEST_SIMULATORS
 
-PRESETS = ("study", "literal", *CAMERAS)
+PRESETS = ("study", "literal", *CAMERAS, "recommended")
 
-_OPTICAL_NAMES = {"zernike", "p2s"}
-_GEOMETRIC = ("sigma_d_px", "sigma_b_px")
+_OPTICAL_SIMULATORS = {"zernike": Zernike, "p2s": P2S}
+_TABLES = ("study", "table2", "table3", "flir-tau2")
+"""Presets whose strength belongs to the study's tables, not to any air that a user has."""
+_GEOMETRIC = ("sigma_d_px", "sigma_b_px", "correlation_time_s")
 _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pitch_m")
-_STRENGTHS = ("gamma", "cn2", "r0_m", "d_over_r0", "strength_range")
-_OPTICAL = (*_CAMERA, "cn2", "r0_m", "d_over_r0", "strength_range", "grid_px")
+_AIR = ("cn2_profile", "r0_m", "outer_scale_m")
+_OPTICAL = ("grid_px", "diffraction", "wind_m_s", "wind_direction_deg", "exposure_s")
+_STRENGTHS = ("gamma", "cn2", "cn2_profile", "r0_m", "d_over_r0", "strength", "strength_range")
+_IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg", "exposure_s")
+_SENSOR = tuple(field.name for field in fields(Sensor))
+_OF_ANY = ("strength_range", "fps", "stage", "sensor", *_SENSOR)
+_ZERNIKE = (*_OF_ANY, *_CAMERA, *_AIR, *_OPTICAL, "cn2", "d_over_r0")
 _USED_BY = {
-    "geometric": (*_GEOMETRIC, "gamma", "strength_range"),
-    "zernike": _OPTICAL,
-    "p2s": (*_OPTICAL, "p2s_model"),
+    "clean": (),
+    "geometric": (*_OF_ANY, *_GEOMETRIC, "gamma"),
+    "zernike": _ZERNIKE,
+    "p2s": (*_ZERNIKE, "p2s_model"),
 }
-
-
-def read_recipe(data: bytes, origin: str) -> dict[str, Any]:
-    """Parse a recipe file."""
-    try:
-        recipe = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise TurbgenError(f"{origin} is not valid JSON: {error}") from error
-    if not isinstance(recipe, dict) or recipe.get("name") not in list(_USED_BY):
-        raise TurbgenError(f'{origin} is not a recipe: it needs a "name" of {", ".join(_USED_BY)}.')
-    return recipe
+_USED_BY_OTHERS = (*_OF_ANY, "strength")
 
 
 @dataclass(frozen=True)
@@ -46,70 +45,89 @@ class SimulatorChoice:
 
     def __post_init__(self) -> None:
         self._at_most_one(("preset", "recipe"))
+        if self.given.get("sensor") is False and (stated := self._among(_SENSOR)):
+            raise TurbgenError(f"{_flags(stated)} would have no effect with --no-sensor.")
 
     @property
     def sim(self) -> str | None:
         """The simulator that the recipe or preset is for, if it is for only one."""
-        if "recipe" in self.given:
-            return str(self.given["recipe"]["name"])
-        return "geometric" if self.given.get("preset") == "literal" else None
+        if self._recipes:
+            return str(self._recipes[0]["name"])
+        return "geometric" if self._preset == "literal" else None
 
     @property
     def only_geometric(self) -> bool:
         """Whether an option was given that only the geometric simulator takes."""
-        return bool(self.given.keys() & {"gamma", *_GEOMETRIC})
+        return bool(self._among(("gamma", *_GEOMETRIC)))
 
     @property
     def fixes_optics(self) -> bool:
         """Whether nothing is left to the study's tables, which differ in range and strength."""
-        has_strength = bool(self.given.keys() & set(_STRENGTHS))
-        return self.given.get("preset") in CAMERAS or (has_strength and "range_m" in self.given)
+        has_strength = bool(self._among(_STRENGTHS))
+        return self._preset in CAMERAS or (has_strength and "range_m" in self.given)
 
     @property
     def label(self) -> str:
         """The preset's name while the camera is still that preset's, else ``custom``."""
-        changed = self.given.keys() & {*_CAMERA, "recipe", "cn2"}
-        return "custom" if changed else str(self.given.get("preset", "study"))
+        return "custom" if self._among((*_CAMERA, "recipe", "cn2", "cn2_profile")) else self._preset
 
     def with_default_preset(self, preset: str) -> "SimulatorChoice":
-        chosen = self.given.keys() & {"preset", "recipe"}
+        chosen = self._among(("preset", "recipe", "aperture_m", "wavelength_m"))
         return self if chosen else SimulatorChoice({**self.given, "preset": preset})
 
     def simulators(self, name: str, ladder: bool = False) -> list[Stage]:
+        """``atmospheres``, each followed by the stages that come after it."""
+        later = self._later_stages(name)
+        chains = [
+            Chain([each, *later]) if later else each for each in self.atmospheres(name, ladder)
+        ]
+        return [c.filmed_at(self.given["fps"]) for c in chains] if "fps" in self.given else chains
+
+    def atmospheres(self, name: str, ladder: bool = False) -> list[Stage]:
         """One simulator for each strength given; with none, the study's four γ if ``ladder``."""
-        given = {key: value for key, value in self.given.items() if key in _USED_BY[name]}
-        # Beside another strength, a Cn² profile gives only the shape of the path.
-        shaping = {"cn2"} if len(given.get("cn2", ())) > 1 and "r0_m" not in given else set()
+        used = _USED_BY.get(name, _USED_BY_OTHERS)
+        given = {key: value for key, value in self.given.items() if key in used}
+        # Beside a strength that has no shape of its own, a profile gives only the path's.
+        shaping = set() if "cn2" in given else {"cn2_profile"}
         self._at_most_one(key for key in _STRENGTHS if key in given.keys() - shaping)
         recipe = self._start(name)
-        strengths = given.get("gamma") or given.get("d_over_r0")
+        strengths = given.get("gamma") or given.get("d_over_r0") or given.get("strength")
         if given.keys() & set(_STRENGTHS):
             recipe.pop("strength_range", None)
         elif name == "geometric" and ladder and "recipe" not in self.given:
             strengths = STUDY_GAMMAS
-        for key in given.keys() & {*_GEOMETRIC, "grid_px", "strength_range"}:
-            recipe[key] = given[key]
+        recipe |= {k: given[k] for k in (*_GEOMETRIC, *_OPTICAL, "strength_range") if k in given}
+        if name in TEST_SIMULATORS and "fps" in given:
+            recipe["fps"] = given["fps"]
+        if (timed := [key for key in _IN_TIME if key in given]) and not recipe.get("fps"):
+            raise TurbgenError(f"{_flags(timed)} would have no effect on stills. Give --fps too.")
         if "p2s_model" in given:
             recipe.pop("model_sha256", None)
-        if isinstance(recipe.get("optics"), dict):
-            changes = {key: given[key] for key in (*_CAMERA, "cn2", "r0_m") if key in given}
+        recipes = [recipe]
+        if name in _OPTICAL_SIMULATORS and isinstance(recipe.get("optics"), dict):
+            self._refuse_borrowed_optics()
             if strengths:
                 # Stands in for the preset's strength, which the simulator might refuse.
                 recipe["strength_range"] = [0, max(checked("D/r0", q, 0, 1e3) for q in strengths)]
-            recipe["optics"] = _changed_optics(recipe["optics"], changes)
-        simulator = simulator_from_recipe(recipe, given.get("p2s_model"))
-        return [simulator.with_strength(each) for each in strengths] if strengths else [simulator]
+            changes = {key: given[key] for key in (*_CAMERA, *_AIR) if key in given}
+            steps = [changes | {"cn2": cn2} for cn2 in given.get("cn2", ())] or [changes]
+            recipes = [recipe | {"optics": _changed(recipe["optics"], step)} for step in steps]
+        built = [simulator_from_recipe(each, self.given.get("p2s_model")) for each in recipes]
+        return [built[0].with_strength(each) for each in strengths] if strengths else built
 
     def check_used(self, names: Iterable[str]) -> None:
         """Refuse options that none of the named simulators would use."""
         names = list(names)
-        used = {key for name in names for key in _USED_BY.get(name, ())}
-        optical = _OPTICAL_NAMES & set(names)
-        if self.sim in names or (self.sim in _OPTICAL_NAMES and optical):
+        for name in set(names) - _USED_BY.keys():
+            stage_class(name)
+        used = {key for name in names for key in _USED_BY.get(name, _USED_BY_OTHERS)}
+        optical = _OPTICAL_SIMULATORS.keys() & names
+        if self.sim in names or (self.sim in _OPTICAL_SIMULATORS and optical):
             used |= {"recipe", "preset"}
-        preset = self.given.get("preset")
-        if preset == "study" or (preset in CAMERAS and optical):
+        if self._preset == "study" or (self._preset in CAMERAS and optical):
             used.add("preset")
+        if self.sim in set(names) - _USED_BY.keys():  # A mixture may hold P2S.
+            used.add("p2s_model")
         if unused := [key for key in self.given if key not in used]:
             raise TurbgenError(
                 f"{_flags(unused)} would have no effect on the {' or '.join(names)} simulator. "
@@ -118,25 +136,83 @@ class SimulatorChoice:
         if "strength_range" in self.given and "geometric" in names and optical:
             raise TurbgenError("--strength-range is γ or D/r0, not both. Choose one with --sim.")
 
+    @property
+    def _preset(self) -> str:
+        return str(self.given.get("preset", "study"))
+
+    @property
+    def _recipes(self) -> list[dict[str, Any]]:
+        """Of each stage, if a recipe was chosen."""
+        is_preset = self._preset == "recommended"
+        recipe = presets.RECOMMENDED.recipe() if is_preset else self.given.get("recipe")
+        return recipe.get("stages", [recipe]) if recipe else []
+
+    def _follows_recipe(self, name: str) -> bool:
+        """A camera is the same camera for both optical simulators."""
+        return self.sim == name or {self.sim, name} == set(_OPTICAL_SIMULATORS)
+
     def _start(self, name: str) -> dict[str, Any]:
-        preset = self.given.get("preset", "study")
-        if "recipe" in self.given and self.sim == name:
-            return dict(self.given["recipe"])
+        if self._recipes and self._follows_recipe(name):
+            recipe = self._recipes[0] | {"name": name}
+            if self.sim != name:
+                recipe.pop("model_sha256", None)
+                recipe.pop("grid_px", None)
+            if "diffraction" in self.given:  # No stored set has such a recipe.
+                recipe = latest_defaults(stage_class(name)) | recipe
+            return recipe
         if name == "geometric":
-            literal = {"literal": True, "sigma_d_px": math.sqrt(5)}
-            return {"name": name, **(literal if preset == "literal" else {})}
-        optics = CAMERAS.get(preset, ZERNIKE_DEFAULT if name == "zernike" else TABLE_3)
-        # A camera is the same camera for both optical simulators.
-        other = self.given["recipe"] if self.sim in _OPTICAL_NAMES else {}
-        shared = {key: other[key] for key in other.keys() & {"optics", "strength_range"}}
-        return {"name": name, "optics": asdict(optics), "sharp_shifts": True, **shared}
+            return (AS_PRINTED if self._preset == "literal" else Geometric()).recipe()
+        if name not in _OPTICAL_SIMULATORS:
+            return {"name": name}
+        optics = CAMERAS.get(self._preset) or _OPTICAL_SIMULATORS[name]().optics
+        return {"name": name, "optics": parameters_of(optics)} | latest_defaults(stage_class(name))
+
+    def _later_stages(self, name: str) -> list[Stage]:
+        recipes = self._recipes[1:] if self._follows_recipe(name) else []
+        recipes = [*recipes, *self.given.get("stage", ())]
+        stated = {key: self.given[key] for key in self._among(_SENSOR)}
+        # A real camera adds its noise after the air has blurred. The study's sets have none.
+        is_camera = self._preset in CAMERAS.keys() - {"table2", "table3"} or self._among(_CAMERA)
+        by_default = is_camera and name in _OPTICAL_SIMULATORS and not self._recipes
+        sensors = [recipe for recipe in recipes if recipe["name"] == "sensor"]
+        if self.given.get("sensor") is False:
+            recipes = [recipe for recipe in recipes if recipe not in sensors]
+        elif not sensors and (by_default or stated or "sensor" in self.given):
+            recipes.append({"name": "sensor"})
+        return [
+            simulator_from_recipe(recipe | (stated if recipe["name"] == "sensor" else {}))
+            for recipe in recipes
+        ]
+
+    def _refuse_borrowed_optics(self) -> None:
+        if self._recipes or self._preset not in _TABLES or not self._among(_CAMERA):
+            return
+        wanted = []
+        if self._preset == "study" and self._among(("aperture_m", "wavelength_m")):
+            wanted = ["aperture_m", "wavelength_m", "range_m"]
+            wanted += ["focal_length_m"] * ("pixel_pitch_m" in self.given)
+        if lacking := [key for key in wanted if key not in self.given]:
+            raise TurbgenError(
+                f"Your camera also needs {_flags(lacking)}. Or start from a --preset."
+            )
+        if not self._among(_STRENGTHS):
+            raise TurbgenError(
+                "Your camera needs a strength of turbulence: --cn2 (such as 1e-14 on a mild day "
+                "and 1e-13 on a hot one), --cn2-profile, --r0-m, --d-over-r0 or --strength-range."
+            )
+
+    def _among(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if key in self.given]
 
     def _at_most_one(self, keys: Iterable[str]) -> None:
-        if len(clash := [key for key in keys if key in self.given]) > 1:
+        if len(clash := self._among(keys)) > 1:
             raise TurbgenError(f"{_flags(clash)} set the same thing. Give one of them.")
 
 
-def _changed_optics(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def _changed(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    changes = dict(changes)
+    if "cn2_profile" in changes:
+        changes["profile" if "r0_m" in changes else "cn2"] = changes.pop("cn2_profile")
     if "cn2" in changes:
         optics = {**optics, "r0_m": None, "d_over_r0": None, "profile": None}
     elif "r0_m" in changes:

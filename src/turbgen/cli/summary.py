@@ -5,14 +5,18 @@ from collections.abc import Sequence
 
 import click
 
-from turbgen.errors import counted
+from turbgen.errors import counted, some_of
 from turbgen.sets.plan import SetPlan
 from turbgen.sets.render import SetResult, render_sets
 from turbgen.simulators.study import warnings_of
 
 
 def render_and_summarise(
-    plans: Sequence[SetPlan], jobs: int | None = None, scheduler: str | None = None
+    plans: Sequence[SetPlan],
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    *,
+    overwrite: bool = False,
 ) -> list[SetResult]:
     start = time.perf_counter()
     notes = [f"Note: {note}" for plan in plans for note in plan.dataset.notes]
@@ -20,7 +24,7 @@ def render_and_summarise(
         notes += [f"Note ({simulator.name}): {note}" for note in warnings_of(simulator)]
     for note in dict.fromkeys(notes):
         click.echo(note, err=True)
-    results = render_sets(plans, jobs=jobs, scheduler=scheduler, progress=True)
+    results = render_sets(plans, jobs=jobs, scheduler=scheduler, progress=True, overwrite=overwrite)
     for result in results:
         click.echo(_describe(result))
     sources = ", ".join(dict.fromkeys(str(plan.dataset.annotations) for plan in plans))
@@ -31,10 +35,19 @@ def render_and_summarise(
 
 def _describe(result: SetResult) -> str:
     manifest, frames = result.manifest, len(result.manifest.frames)
-    boxes = ", ".join(f"{count:,} {name}" for name, count in manifest.box_counts.items())
+    # Names come from a file, and must not drive the terminal.
+    counts = [f"{count:,} {repr(name)[1:-1]}" for name, count in manifest.box_counts.items()]
+    boxes = some_of(counts, 12)
     parts = [counted(frames, "frame"), f"{boxes} boxes"]
-    if result.clipped or result.dropped:
-        parts[-1] += f" ({result.clipped:,} clipped, {result.dropped:,} dropped for having no area)"
+    changed = {
+        "clipped": result.clipped,
+        "dropped for having no area": result.dropped,
+        "of other classes left out": result.left_out,
+    }
+    if any(changed.values()):
+        parts[-1] += f" ({', '.join(f'{n:,} {what}' for what, n in changed.items() if n)})"
+    if no_data := sum(frame.no_data for frame in manifest.frames):
+        parts.append(f"{counted(no_data, 'pixel')} with no data, left black")
     severity = manifest.severity
     parts.append(f"tilt {severity.tilt_px:.2f} px, blur {severity.blur_px:.2f} px")
     if result.was_whole:

@@ -24,7 +24,7 @@ from turbgen.validation import output, suite
     help="Folder for the tables and plots.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@simulator_options
+@simulator_options(later_stages=False)
 def validate(sim: str | None, out: Path, seed: int, choice: SimulatorChoice) -> None:
     """Measure the optical simulators against theory, and exit with 1 on a miss.
 

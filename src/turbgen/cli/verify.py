@@ -37,7 +37,7 @@ def verify(sets: tuple[Path, ...]) -> None:
         if result.unexpected:
             remedies.append(" Move the unexpected files away.")
         if result.missing or result.changed:
-            remedies.append(" To repair it, run the command that made it again.")
+            remedies.append(" To repair it, run the command that made it with --overwrite.")
         faults.append(f"{folder} is not what its manifest says.{''.join(remedies)}")
     if faults:
         raise TurbgenError("\n".join(faults))

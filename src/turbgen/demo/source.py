@@ -1,6 +1,5 @@
 """Writes procedural thermal street scenes as a dataset in FLIR ADAS v2's layout."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from tqdm import tqdm
 from turbgen.demo.canvas import HEIGHT_PX, WIDTH_PX
 from turbgen.demo.street import Scene, Street
 from turbgen.errors import TurbgenError
+from turbgen.files import is_clutter, sha256_of_file
 
 REVISION = 1
 """Raised whenever the scenes' pixels or labels change."""
@@ -85,10 +85,10 @@ def write_demo_source(
 
 def _hash_files(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.rglob("*")):
+        if any(map(is_clutter, path.relative_to(folder).parts)):
+            continue
         if (path.is_symlink() or not path.is_dir()) and path != folder / _RECORD:
-            with path.open("rb") as file:
-                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-            yield path.relative_to(folder).as_posix(), sha256
+            yield path.relative_to(folder).as_posix(), sha256_of_file(path)
 
 
 def _read_record(folder: Path) -> dict[str, Any]:

@@ -56,7 +56,8 @@ def credit_of(dataset: Dataset) -> Credit:
 def labels_sha256(frame: SourceFrame) -> str:
     """Covers all that a set takes from the source's JSON for this frame, but its id."""
     about = frame.width, frame.height, frame.video_id, frame.license, frame.extra_info
-    return sha256_of(_encode(about) + frame.labels)
+    number = b"" if frame.frame_id is None else _encode(frame.frame_id)
+    return sha256_of(_encode(about) + frame.labels + number)
 
 
 def write_annotations(
@@ -107,7 +108,7 @@ def _body(dataset: Dataset, labels: Sequence[bytes], counts: Counter[int]) -> It
     count = 0
     for frame, encoded in zip(dataset.frames, labels, strict=True):
         for label in decode_labels(encoded):
-            counts[label.category_id] += 1
+            counts[label.category_id] += not label.iscrowd
             ids = b'{"id":%d,"image_id":%d,' % (count + 1, frame.id)
             yield (b",\n" if count else b"\n") + ids + _ascii(label)[1:]
             count += 1
@@ -121,6 +122,7 @@ def _image(frame: SourceFrame) -> dict[str, Any]:
         "width": frame.width,
         "height": frame.height,
         "video_id": frame.video_id,
+        "frame_id": frame.frame_id,
         "license": frame.license,
         "extra_info": frame.extra_info,
     }

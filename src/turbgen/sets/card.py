@@ -1,6 +1,7 @@
 """A set's README.md, a dataset card in the form that the Hugging Face Hub reads."""
 
 import json
+from collections.abc import Sequence
 
 from turbgen.markup import markdown_text
 from turbgen.sets.manifest import Manifest
@@ -13,12 +14,11 @@ _SPLITS = {
 }
 
 
-def dataset_card(manifest: Manifest) -> str:
+def dataset_card(manifest: Manifest, notes: Sequence[str] = ()) -> str:
     """The folder's name is left out, so that a set is the same under any name."""
     recipe, frames = manifest.recipe, len(manifest.frames)
     hub_split, purpose = _SPLITS[recipe.split]
-    name = recipe.simulator and recipe.simulator.get("name", "chained")
-    turbulence = f"{name} turbulence" if recipe.simulator else "no turbulence"
+    turbulence = f"{recipe.stages} turbulence" if recipe.simulator else "no turbulence"
     title = f"{purpose} set with {turbulence}"
     size = next((label for most, label in _SIZES.items() if frames < most), "1M<n<10M")
     boxes = "follow the content" if recipe.boxes == "follow" else "are where the source has them"
@@ -26,6 +26,8 @@ def dataset_card(manifest: Manifest) -> str:
         f"| Boxes of {markdown_text(name)} (category {category}) | {count:,} |"
         for category, (name, count) in enumerate(manifest.box_counts.items(), 1)
     )
+    limits = "".join(f"- {markdown_text(note)}\n" for note in notes)
+    limits = f"## Limits of the simulation\n\n{limits}\n" if notes else ""
     # No line of JSON can start with a backtick, so no value can close the block.
     recipe_json = json.dumps(recipe.as_dict(), indent=2)
     return f"""\
@@ -49,8 +51,9 @@ configs:
 
 # {title}
 
-Rendered by turbgen from {markdown_text(manifest.source.title)}. Frames are lossless PNGs in `images/`,
-and `annotations.json` labels them in COCO's format. Boxes {boxes}.
+Rendered by turbgen from {markdown_text(manifest.source.title)}.
+Frames are lossless PNGs in `images/`, and `annotations.json` labels them in COCO's format.
+Boxes {boxes}.
 
 | | |
 |---|---|
@@ -60,7 +63,7 @@ and `annotations.json` labels them in COCO's format. Boxes {boxes}.
 | Blur, as a Gaussian's sigma | {manifest.severity.blur_px:g} px |
 | Digest | `{manifest.compute_digest()}` |
 
-## Terms
+{limits}## Terms
 
 {markdown_text(manifest.source.terms)}
 

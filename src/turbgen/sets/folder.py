@@ -6,20 +6,21 @@ so a crash at any moment leaves a folder that is either whole or plainly unfinis
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 
-from turbgen.errors import TurbgenError, some_of
+from turbgen.errors import TurbgenError
 from turbgen.files import atomic_file, sha256_of_file, write_atomically
 from turbgen.sets.annotations import read_labels, read_owner
 from turbgen.sets.journal import Entry, read_journals
 from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST, list_files
 from turbgen.sets.manifest import Manifest, NewerFormatError, read_manifest
+from turbgen.sets.overlap import Origin, SetOrigins, origins_of
 from turbgen.sets.recipe import Recipe
-from turbgen.sources.dataset import Dataset
 
 WORK = ".unfinished"
 
@@ -30,6 +31,8 @@ class _Claim(msgspec.Struct):
     recipe: Recipe
     frames: list[str]
     """Frames that are turbgen's, though no journal or manifest says so any longer."""
+    origins: list[Origin] = []
+    """Of every frame that is planned, so that other runs can keep clear of them."""
 
 
 @dataclass(kw_only=True)
@@ -40,24 +43,33 @@ class Contents:
     recipe: Recipe | None = None
     manifest: Manifest | None = None
     """Set only if the set stands as finished."""
+    is_unfinished: bool = False
     entries: dict[str, list[Entry]] = field(default_factory=lambda: defaultdict(list))
     """By frame name, for each frame that turbgen wrote here: the versions that it may be."""
 
-    def conflict(self, recipe: Recipe, dataset: Dataset) -> str | None:
-        """Why the set of ``recipe`` and ``dataset`` may not be written here, if it may not."""
-        if self.recipe and (differences := self.recipe.differences(recipe)):
-            return f"holds a set with another recipe: its {some_of(differences, 8, '; ')}"
+    @property
+    def foreign_files(self) -> list[str]:
         ours = [ANNOTATIONS, CARD, MANIFEST, *(f"{IMAGES}/{name}" for name in self.entries)]
-        if foreign := self.files.difference(ours if self.recipe else []):
-            return f"holds files that turbgen did not write: {some_of(sorted(foreign))}"
-        # A source may lose a few frames, but a mistaken --source must not wipe out a set.
-        lost = self.entries.keys() - {frame.name for frame in dataset.frames}
-        if 2 * len(lost) > len(self.entries):
-            return (
-                f"was made from another source: {len(lost):,} of its {len(self.entries):,} frames "
-                f"({some_of(sorted(lost), 2)}) would not come from {dataset.annotations}"
-            )
-        return None
+        return sorted(self.files.difference(ours if self.recipe else []))
+
+
+def read_origins(folder: Path) -> SetOrigins | None:
+    """Where the frames of a set come from, be it finished or not. None if it is no set."""
+    if manifest := _intact_manifest(folder / MANIFEST):
+        return origins_of(folder, manifest)
+    if claim := _read_claim(folder, needed=False):
+        return SetOrigins(folder, claim.recipe, claim.origins)
+    manifest = _intact_manifest(folder / WORK / MANIFEST)
+    return origins_of(folder, manifest) if manifest else None
+
+
+def sets_in(out: Path, but: Collection[Path] = ()) -> list[SetOrigins]:
+    found = []
+    for folder in sorted(out.iterdir()) if out.is_dir() else []:
+        with suppress(PermissionError, NewerFormatError):
+            if folder not in but and folder.is_dir() and (origins := read_origins(folder)):
+                found.append(origins)
+    return found
 
 
 def read_contents(folder: Path) -> Contents:
@@ -70,6 +82,7 @@ def read_contents(folder: Path) -> Contents:
     if not contents.files:  # A run that stopped before its first frame has no claim on it.
         return contents
     contents.manifest = _intact_manifest(folder / MANIFEST)
+    contents.is_unfinished = work.exists() and not contents.manifest
     if manifest := contents.manifest or _intact_manifest(work / MANIFEST):
         contents.recipe = manifest.recipe
         _add_entries(contents, manifest, folder)
@@ -82,7 +95,7 @@ def read_contents(folder: Path) -> Contents:
     return contents
 
 
-def reopen(folder: Path, recipe: Recipe, contents: Contents) -> None:
+def reopen(folder: Path, recipe: Recipe, contents: Contents, origins: list[Origin]) -> None:
     """Mark the set as unfinished, before anything in it changes."""
     work = folder / WORK
     if not contents.files:
@@ -90,8 +103,14 @@ def reopen(folder: Path, recipe: Recipe, contents: Contents) -> None:
     work.mkdir(parents=True, exist_ok=True)
     if contents.manifest:
         (folder / MANIFEST).replace(work / MANIFEST)
-    claim = _Claim(recipe, [name for name, versions in contents.entries.items() if not versions])
-    write_atomically(work / _CLAIM, msgspec.json.encode(claim))
+    unvouched = [name for name, versions in contents.entries.items() if not versions]
+    if contents.recipe and contents.recipe.differences(recipe):
+        # What vouches for the old recipe's frames must go before the new recipe is claimed.
+        unvouched = list(contents.entries)
+        write_atomically(work / _CLAIM, msgspec.json.encode(_Claim(contents.recipe, unvouched)))
+        for path in (work / MANIFEST, *work.glob("*.jsonl")):
+            path.unlink(missing_ok=True)
+    write_atomically(work / _CLAIM, msgspec.json.encode(_Claim(recipe, unvouched, origins)))
     (folder / MANIFEST).unlink(missing_ok=True)  # A damaged one.
     (folder / IMAGES).mkdir(exist_ok=True)
     for partial in work.glob(".*.partial"):
@@ -140,7 +159,7 @@ def _add_entries(contents: Contents, manifest: Manifest, folder: Path) -> None:
 
 
 def _read_claim(folder: Path, *, needed: bool) -> _Claim | None:
-    with suppress(FileNotFoundError, msgspec.DecodeError):
+    with suppress(FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         return msgspec.json.decode((folder / WORK / _CLAIM).read_bytes(), type=_Claim)
     if needed:
         with suppress(FileNotFoundError, TurbgenError):

@@ -1,4 +1,4 @@
-"""The manifest, format 1. docs/manifest.md is its specification."""
+"""The manifest. docs/manifest.md is its specification."""
 
 import hashlib
 from pathlib import Path
@@ -11,7 +11,7 @@ from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
 from turbgen.sets.recipe import Recipe, canonical_json
 from turbgen.sources.json_files import decode_json, read_json_bytes
 
-FORMAT = 1
+FORMAT = 2
 
 _KIND = "a turbgen manifest"
 
@@ -29,6 +29,8 @@ class FrameRecord(msgspec.Struct, kw_only=True, frozen=True, omit_defaults=True,
     strength: float | None = None
     window: tuple[float, float] | None = None
     """The source's values that became black and white, if it has more than 8 bits."""
+    no_data: int = 0
+    """Pixels for which the source has no measurement. They are black."""
 
     @property
     def path(self) -> str:
@@ -106,6 +108,7 @@ def read_manifest(path: Path | str) -> Manifest:
 
 
 def decode_manifest(data: bytes, path: Path) -> Manifest:
+    """``path`` is for messages."""
     version = decode_json(data, _Header, path, _KIND).format
     if version > FORMAT:
         raise NewerFormatError(

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from turbgen.errors import TurbgenError
 from turbgen.files import stays_inside
-from turbgen.sets.folder import read_contents
+from turbgen.sets.folder import read_contents, sets_in
 from turbgen.sets.recipe import Boxes, Depth, Recipe
-from turbgen.sources.dataset import Dataset
+from turbgen.sources.dataset import FIRST_READING, Dataset
+from turbgen.sources.groups import SplitBy
 from turbgen.sources.source import Source
-from turbgen.sources.splits import SplitBy
+from turbgen.sources.splits import SplitRule, split_dataset
 
 if TYPE_CHECKING:
     from turbgen.simulators import Stage
@@ -24,6 +25,8 @@ class Settings:
     seed: int = 0
     split_by: SplitBy = "video"
     split_seed: int = 0
+    test_share: float | None = None
+    """Pool the source's frames, and hold out this share of them for testing."""
     limit: int | None = None
     boxes: Boxes = "follow"
     depth: Depth = 8
@@ -31,6 +34,8 @@ class Settings:
     def __post_init__(self) -> None:
         if self.seed < 0:
             raise TurbgenError(f"The seed is {self.seed}. It must be 0 or more.")
+        if self.test_share is not None and not 0 < self.test_share < 1:
+            raise TurbgenError(f"The test share is {self.test_share}. It must be between 0 and 1.")
         if self.limit is not None and self.limit < 1:
             raise TurbgenError(f"The limit is {self.limit}. It must be 1 or more.")
 
@@ -43,6 +48,8 @@ class SetPlan:
     recipe: Recipe
     dataset: Dataset
     simulator: "Stage | None"
+    source: Source | None = None
+    """None for a reproduction, whose frames its manifest chose."""
 
 
 DEFAULTS = Settings()
@@ -60,20 +67,14 @@ def plan_train(
     Folders are ``train-gamma100``, ``train-gamma25-150``, ``train-p2s-dr2``, or ``train-p2s`` if
     the strength follows from the optics. ``name`` replaces that, or just ``train`` among several.
     """
-    train, val, own_val = source.read_train_and_val(settings.split_by, settings.split_seed)
-    split: dict[str, Any] = {"split_by": settings.split_by, "split_seed": settings.split_seed}
-    if own_val:
-        split = {"split_by": "source"}
-    labels = _train_labels(simulators)
-    clean = [
-        _plan(source, train, Path(out, "train-clean"), None, settings, "train", **split),
-        _plan(source, val, Path(out, "val-clean"), None, settings, "val", **split),
-    ]
+    parts = _training_parts(source, Path(out), settings)
+    clean = [parts[split].plan(Path(out, f"{split}-clean"), None) for split in ("train", "val")]
+    folders = _folders("train", _train_labels(simulators), name)
     turbulent = [
-        _plan(source, train, Path(out, folder), simulator, settings, "train", **split)
-        for simulator, folder in zip(simulators, _folders("train", labels, name), strict=True)
+        parts["train"].plan(Path(out, folder), simulator)
+        for simulator, folder in zip(simulators, folders, strict=True)
     ]
-    return _step_aside(clean, name, always=not simulators) + turbulent
+    return _renamed_if_taken(clean, name, always=not simulators) + turbulent
 
 
 def plan_test(
@@ -82,74 +83,157 @@ def plan_test(
     simulators: Sequence["Stage | None"],
     settings: Settings = DEFAULTS,
     name: str | None = None,
+    *,
+    split: Literal["val", "test"] = "test",
 ) -> list[SetPlan]:
     """A test set for each simulator, in order; None stands for the clean one.
 
     Folders are ``test-clean`` or ``test-p2s``, with the strength added if a simulator comes at
-    several: ``test-gamma50``, ``test-p2s-dr2``. ``name`` acts as in ``plan_train``.
+    several: ``test-gamma50``, ``test-p2s-dr2``. ``name`` acts as in ``plan_train``. With
+    ``split="val"`` they are made of the validation frames, for choosing between recipes.
     """
-    dataset = source.read("test")
-    kinds = [simulator.name if simulator else "clean" for simulator in simulators]
+    if split == "val" or settings.test_share:
+        part = _training_parts(source, Path(out), settings)[split]
+    else:
+        if settings.split_by == "video":
+            source.refuse_shared_videos()
+        part = _Part(source, settings, source.read("test"), {"split": "test"})
+    kinds = [_kind(simulator) for simulator in simulators]
     labels = [
         _strength_label(simulator) if simulator and kinds.count(kind) > 1 else kind
         for simulator, kind in zip(simulators, kinds, strict=True)
     ]
     return [
-        _plan(source, dataset, Path(out, folder), simulator, settings, "test")
-        for simulator, folder in zip(simulators, _folders("test", labels, name), strict=True)
+        part.plan(Path(out, folder), simulator)
+        for simulator, folder in zip(simulators, _folders(split, labels, name), strict=True)
     ]
 
 
-def _plan(
-    source: Source,
-    dataset: Dataset,
-    folder: Path,
-    simulator: "Stage | None",
-    settings: Settings,
-    split: Literal["train", "val", "test"],
-    **choices: Any,
-) -> SetPlan:
-    if simulator is not None:
-        choices |= {
-            "simulator": simulator.recipe(),
-            "revision": simulator.revision,
-            "seed": settings.seed,
-            "boxes": settings.boxes,
-        }
-    if settings.limit is not None and settings.limit < len(dataset.frames):
-        choices["limit"] = settings.limit
-        dataset = replace(dataset, frames=dataset.frames[: settings.limit])
-    recipe = Recipe(
-        split=split,
-        classes=dataset.classes,
-        radiometric=source.radiometric,
-        depth=settings.depth,
-        **choices,
+@dataclass
+class _Part:
+    """The frames of one split. ``choices`` is what a recipe says of how they were chosen."""
+
+    source: Source
+    settings: Settings
+    dataset: Dataset
+    choices: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        limit, frames = self.settings.limit, self.dataset.frames
+        if limit is not None and limit < len(frames):
+            self.dataset = replace(self.dataset, frames=frames[:limit])
+            self.choices["limit"] = limit
+        if self.dataset.reading > FIRST_READING:
+            self.choices["reading"] = self.dataset.reading
+
+    def plan(self, folder: Path, simulator: "Stage | None") -> SetPlan:
+        choices = dict(self.choices)
+        if simulator is not None:
+            if simulator.fps:
+                _refuse_unordered_clips(self.dataset)
+            choices |= {
+                "simulator": simulator.recipe(),
+                "revision": simulator.revision,
+                "seed": self.settings.seed,
+                "boxes": self.settings.boxes,
+            }
+        recipe = Recipe(
+            classes=self.dataset.classes,
+            radiometric=self.source.radiometric,
+            depth=self.settings.depth,
+            **choices,
+        )
+        return SetPlan(
+            folder=folder,
+            recipe=recipe,
+            dataset=self.dataset,
+            simulator=simulator,
+            source=self.source,
+        )
+
+
+def _refuse_unordered_clips(dataset: Dataset) -> None:
+    at: dict[tuple[str, int], str] = {}
+    for frame in dataset.frames:
+        if (other := at.setdefault((frame.clip, frame.number), frame.file_name)) != frame.file_name:
+            raise TurbgenError(
+                f"--fps needs each frame's place in its video, but {other} and {frame.file_name} "
+                f'would both be frame {frame.number}. Give images a "video_id" and a "frame_id", '
+                "or each video a folder of numbered files."
+            )
+
+
+def _training_parts(source: Source, out: Path, settings: Settings) -> dict[str, _Part]:
+    """Train and val, and with a test share, test."""
+    choices: dict[str, Any] = {"split_by": settings.split_by, "split_seed": settings.split_seed}
+    if settings.test_share:
+        choices["test_share"] = settings.test_share
+        datasets = split_dataset(source.read_all(), _split_rule(out, settings))
+    else:
+        train, val = source.read("train"), source.read_own_validation()
+        if val or settings.split_by == "video":
+            source.refuse_shared_videos()
+        if val:
+            datasets, choices = {"train": train, "val": val}, {"split_by": "source"}
+            if (settings.split_by, settings.split_seed) != (DEFAULTS.split_by, DEFAULTS.split_seed):
+                val.notes.append(
+                    f"{val.annotations} is the source's own validation split, so --split-by and "
+                    "--split-seed have no effect without --test-share."
+                )
+        else:
+            datasets = split_dataset(train, _split_rule(out, settings))
+    return {
+        split: _Part(source, settings, dataset, {"split": split, **choices})
+        for split, dataset in datasets.items()
+    }
+
+
+def _split_rule(out: Path, settings: Settings) -> SplitRule:
+    """Frames stay where the sets in ``out`` that were split in the same way have them."""
+    frames: dict[str, str] = {}
+    videos: dict[str, str] = {}
+    way = settings.split_by, settings.split_seed, settings.test_share
+    for _, recipe, origins in sets_in(out):
+        if (recipe.split_by, recipe.split_seed, recipe.test_share or None) == way:
+            frames |= {origin.file_name: recipe.split for origin in origins}
+            videos |= {video: recipe.split for origin in origins if (video := origin.video)}
+    return SplitRule(
+        by=way[0], seed=way[1], test_share=way[2], placed_frames=frames, placed_videos=videos
     )
-    return SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
 
 
 def usual_name(split: str, simulator: "Stage | None") -> str:
     """The folder that a set gets when it is made on its own."""
+    if simulator and split == "train":
+        return f"train-{_train_labels([simulator])[0]}"
+    return f"{split}-{_kind(simulator)}"
+
+
+def _kind(simulator: "Stage | None") -> str:
+    """A chain is called after its first stage, so that a sensor renames no set."""
     if simulator is None:
-        return f"{split}-clean"
-    return f"{split}-{simulator.name if split == 'test' else _train_labels([simulator])[0]}"
+        return "clean"
+    from turbgen.simulators.presets import RECOMMENDED
+
+    return "recommended" if simulator == RECOMMENDED else simulator.stages[0].name
 
 
 def _train_labels(simulators: Sequence["Stage"]) -> list[str]:
     if len(simulators) == 1:
-        recipe = simulators[0].recipe()
-        optics = recipe.get("optics")
-        if optics and optics.get("d_over_r0") is None and "strength_range" not in recipe:
-            return [simulators[0].name]
+        recipe = simulators[0].stages[0].recipe()
+        strength = recipe.get("gamma", recipe.get("optics", {}).get("d_over_r0"))
+        if strength is None and "strength_range" not in recipe:
+            return [_kind(simulators[0])]
     return [_strength_label(simulator) for simulator in simulators]
 
 
 def _strength_label(simulator: "Stage") -> str:
-    values = simulator.recipe().get("strength_range", [simulator.strength])
-    if simulator.name == "geometric":
+    recipe, kind = simulator.stages[0].recipe(), _kind(simulator)
+    values = recipe.get("strength_range", [simulator.strength])
+    if kind == "geometric":
         return "gamma" + "-".join(f"{value:g}" for value in values)
-    return f"{simulator.name}-dr" + "-".join(f"{value:.4g}" for value in values)
+    unit = "dr" if "optics" in recipe else ""
+    return f"{kind}-{unit}" + "-".join(f"{value:.4g}" for value in values)
 
 
 def _folders(prefix: str, labels: list[str], name: str | None) -> list[str]:
@@ -166,12 +250,20 @@ def check_set_name(name: str) -> None:
         )
 
 
-def _step_aside(clean: list[SetPlan], name: str | None, *, always: bool) -> list[SetPlan]:
+def _renamed_if_taken(clean: list[SetPlan], name: str | None, *, always: bool) -> list[SetPlan]:
     """With a name, clean sets go to NAME-train-clean and NAME-val-clean if theirs are taken."""
     if name is None:
         return clean
     renamed = [replace(p, folder=p.folder.with_name(f"{name}-{p.folder.name}")) for p in clean]
     if always or renamed[0].folder.exists():
         return renamed
-    taken = any(read_contents(p.folder).conflict(p.recipe, p.dataset) for p in clean)
-    return renamed if taken else clean
+    return renamed if any(map(_is_taken, clean)) else clean
+
+
+def _is_taken(plan: SetPlan) -> bool:
+    contents = read_contents(plan.folder)
+    return bool(
+        contents.foreign_files
+        or (contents.recipe and contents.recipe.differences(plan.recipe))
+        or contents.entries.keys() - {frame.name for frame in plan.dataset.frames}
+    )

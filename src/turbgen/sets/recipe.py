@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 TONE_RULE = "linear-0.5-99.5"
-"""How frames of more than 8 bits become greys: linearly, between these percentiles."""
+"""How frames of more than 8 bits become greys: see ``sources.tones``."""
 
 Boxes = Literal["keep", "follow"]
 Depth = Literal[8, 16]
@@ -27,6 +27,16 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     radiometric: bool = False
     depth: Depth = 8
     tone_rule: str = TONE_RULE
+    # Fields added since format 1 are absent where they have no effect, so its digests stand.
+    test_share: float | msgspec.UnsetType = msgspec.UNSET
+    reading: int | msgspec.UnsetType = msgspec.UNSET
+    """The revision of the rules for labels and deep pixels, if not the first."""
+
+    @property
+    def stages(self) -> str | None:
+        """Such as ``p2s+sensor``."""
+        chain = self.simulator.get("stages", [self.simulator]) if self.simulator else []
+        return "+".join(str(stage.get("name")) for stage in chain) or None
 
     def as_dict(self) -> dict[str, Any]:
         return json.loads(canonical_json(msgspec.to_builtins(self)))
@@ -36,8 +46,14 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
         ours, theirs = _flatten(self.as_dict()), _flatten(wanted.as_dict())
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         if "simulator.name" in keys:
+            ours["simulator.name"], theirs["simulator.name"] = self.stages, wanted.stages
             keys = ["simulator.name"]
-        return [f"{key} is {_show(ours.get(key))}, not {_show(theirs.get(key))}" for key in keys]
+        return [
+            "labels or frames were read by other rules than the source now needs"
+            if key == "reading"
+            else f"{key} is {_show(ours.get(key))}, not {_show(theirs.get(key))}"
+            for key in keys
+        ]
 
 
 def canonical_json(value: Any) -> bytes:
@@ -56,8 +72,9 @@ def _whole(value: Any) -> Any:
 def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
+        value = dict(enumerate(value, 1)) if key == "stages" else value
         is_table = isinstance(value, dict)
-        flat |= _flatten(value, f"{prefix}{key}.") if is_table else {prefix + key: value}
+        flat |= _flatten(value, f"{prefix}{key}.") if is_table else {f"{prefix}{key}": value}
     return flat
 
 

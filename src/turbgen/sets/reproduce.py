@@ -8,13 +8,10 @@ import msgspec
 
 from turbgen import __version__
 from turbgen.errors import TurbgenError, some_of
-from turbgen.sets.annotations import credit_of, labels_sha256
-from turbgen.sets.folder import read_contents
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.plan import SetPlan, check_set_name, usual_name
 from turbgen.sets.recipe import TONE_RULE
-from turbgen.sets.render.survey import Hashes
-from turbgen.sources.dataset import Dataset
+from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset
 from turbgen.sources.source import Source
 
 if TYPE_CHECKING:
@@ -79,9 +76,11 @@ def plan_reproduction(
         raise TurbgenError(
             f"{folder} holds the manifest to be checked. Choose another --out or --name."
         )
-    source = replace(source, classes=recipe.classes, radiometric=recipe.radiometric)
+    reading = recipe.reading or FIRST_READING
+    source = replace(
+        source, classes=recipe.classes, radiometric=recipe.radiometric, reading=reading
+    )
     dataset = _frames_of(wanted, source)
-    _protect_good_copy(folder, wanted, dataset)
     plan = SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
     return Reproduction(wanted, plan)
 
@@ -94,6 +93,8 @@ def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Stage 
     remedy = f"Install the release that made the set, turbgen {release}."
     if recipe.tone_rule != TONE_RULE:
         raise TurbgenError(f"{path} needs the unknown tone rule {recipe.tone_rule!r}. {remedy}")
+    if (recipe.reading or FIRST_READING) > LATEST_READING:
+        raise TurbgenError(f"{path} reads its source by later rules than these. {remedy}")
     if recipe.simulator is None:
         return None
     try:
@@ -110,7 +111,7 @@ def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Stage 
 
 def _frames_of(wanted: Manifest, source: Source) -> Dataset:
     recipe = wanted.recipe
-    dataset = None
+    dataset = source.read_all() if recipe.test_share else None
     if (recipe.split, recipe.split_by) == ("val", "source"):
         dataset = source.read_own_validation()
     dataset = dataset or source.read("test" if recipe.split == "test" else "train")
@@ -125,29 +126,6 @@ def _frames_of(wanted: Manifest, source: Source) -> Dataset:
         for record in wanted.frames
     ]
     return replace(dataset, frames=frames)
-
-
-def _protect_good_copy(folder: Path, wanted: Manifest, dataset: Dataset) -> None:
-    """Rendering brings a folder in line with the source. Never do that to the wanted set."""
-    held = read_contents(folder).manifest
-    if held is None or held.digest != wanted.digest:
-        return
-    hashes, pairs = Hashes(), list(zip(held.frames, dataset.frames, strict=True))
-    reasons = _reasons(
-        [
-            r.source
-            for r, f in pairs
-            if r.source_sha256 != hashes[f"{dataset.images}/{f.pixel_file}"]
-        ],
-        [r.source for r, f in pairs if r.labels_sha256 != labels_sha256(f)],
-    )
-    if held.source.header_sha256 != credit_of(dataset).header_sha256:
-        reasons.append("The source's categories or licences differ.")
-    if reasons:
-        raise TurbgenError(
-            f"{folder} already holds this set, and was left alone: it came from another source.\n"
-            + "\n".join(reasons)
-        )
 
 
 def _reasons(sources: list[str], labels: list[str]) -> list[str]:

@@ -28,17 +28,18 @@ class Verification:
 def verify_set(folder: Path | str) -> Verification:
     """Hash every file. Raises ``TurbgenError`` if there is no manifest to check them against."""
     manifest = read_manifest(folder)
-    folder = Path(folder) if Path(folder).is_dir() else Path(folder).parent
+    return verify_files(Path(folder) if Path(folder).is_dir() else Path(folder).parent, manifest)
+
+
+def verify_files(folder: Path, manifest: Manifest) -> Verification:
     present = set(list_files(folder)) - {MANIFEST}
     missing, changed = [], [] if manifest.is_intact() else [MANIFEST]
     prefix = f"{folder}/"
     for name, sha256 in manifest.files.items():
         try:
-            if name not in present:
-                missing.append(name)
-            elif sha256_of_file(prefix + name) != sha256:
+            if sha256_of_file(prefix + name) != sha256:
                 changed.append(name)
-        except (FileNotFoundError, IsADirectoryError):  # A link to nothing, or to a folder.
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
             missing.append(name)
     unexpected = sorted(present.difference(manifest.files))
     return Verification(manifest=manifest, missing=missing, changed=changed, unexpected=unexpected)

@@ -19,6 +19,11 @@ def added_parameter(default: Any, *, before: Any) -> Any:
     return field(default=default, kw_only=True, metadata={_BEFORE: before})
 
 
+def latest_defaults(kind: Any) -> dict[str, Any]:
+    """What a new recipe must state to get today's defaults, where leaving them out would not."""
+    return {each.name: each.default for each in fields(kind) if _BEFORE in each.metadata}
+
+
 def parameters_of(instance: Any) -> dict[str, Any]:
     if not is_dataclass(instance):
         raise TurbgenError(f"{type(instance).__name__} must be a dataclass, to have a recipe.")

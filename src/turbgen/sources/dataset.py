@@ -1,10 +1,16 @@
 """A labelled dataset as turbgen holds it, whatever layout it came from."""
 
+import posixpath
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from turbgen.sources.names import number_in_name
+
+FIRST_READING, LATEST_READING = 1, 2
+"""Revisions of the rules for labels and deep pixels. A set is reproduced by those that made it."""
 
 
 class SourceFrame(msgspec.Struct, kw_only=True, frozen=True, gc=False):
@@ -20,12 +26,26 @@ class SourceFrame(msgspec.Struct, kw_only=True, frozen=True, gc=False):
     width: int
     height: int
     video_id: str | None
+    frame_id: int | None
+    """Its number in its video, if the source states one."""
     license: int | None
     extra_info: Any
     labels: bytes
     """Encoded, as a large dataset would not fit in memory as objects: see ``decode_labels``."""
     clipped: int
     dropped: int
+    left_out: int
+    """Boxes of classes that were not wanted."""
+
+    @property
+    def clip(self) -> str:
+        """What it is a frame of, if it is taken as video: its video, or else its folder."""
+        return posixpath.dirname(self.file_name) if self.video_id is None else self.video_id
+
+    @property
+    def number(self) -> int:
+        """Its place in its video: as stated, or else as its name says."""
+        return number_in_name(self.file_name) if self.frame_id is None else self.frame_id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +59,8 @@ class Dataset:
     licenses: list[Any]
     title: str
     terms: str
+    reading: int
+    """The earliest rules that give these frames, so that most sets keep their digests."""
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -1,23 +1,16 @@
-"""What is particular to FLIR's thermal datasets: their file names and terms."""
+"""What is particular to FLIR's thermal datasets: their classes, files and terms."""
 
 import posixpath
-import re
 
 from turbgen.errors import TurbgenError
 
+STUDY_CLASSES = ("person", "car")
 FLIR_TERMS = (
     "Frames and labels are Teledyne FLIR's. Its terms are non-commercial and restrict passing "
     "them on, and that holds for frames rendered from them. Share manifest.json instead."
 )
 
-_VIDEO = re.compile(r"video-([^/]+?)-frame-\d{6}-")
 _RADIOMETRIC_FOLDERS = {"data": "analyticsData", "thermal_8_bit": "thermal_16_bit"}
-
-
-def flir_video(file_name: str) -> str | None:
-    """The video in an ADAS v2 file name, which survives export through other tools."""
-    match = _VIDEO.search(file_name)
-    return match[1] if match else None
 
 
 def flir_pixel_file(file_name: str, radiometric: bool) -> str:

@@ -1,27 +1,30 @@
-"""Decoding frames, and mapping radiometric ones to greys."""
+"""Decoding frames."""
 
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from turbgen.errors import TurbgenError
+from turbgen.sources.dataset import FIRST_READING, LATEST_READING
 
 MAX_FRAME_PIXELS = 2**26
 MAX_FILE_BYTES = 2**30
 
-Window = tuple[float, float]
-
 _PNG = b"\x89PNG"
+_ORIENTATION = 0x112
 _AS_DISPLAYED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
 def read_image(path: Path | str, size: tuple[int, int] | None = None) -> np.ndarray:
     """``decode_image`` of a file, with errors that name it."""
-    try:
+    with _naming(path):
         return decode_image(read_image_bytes(path), size)
-    except TurbgenError as error:
-        raise TurbgenError(f"{path}: {error}.") from error
 
 
 def read_image_bytes(path: Path | str) -> bytes:
@@ -37,7 +40,9 @@ def read_image_bytes(path: Path | str) -> bytes:
         raise TurbgenError(f"cannot be read ({error.strerror})") from error
 
 
-def decode_image(data: bytes, size: tuple[int, int] | None = None) -> np.ndarray:
+def decode_image(
+    data: bytes, size: tuple[int, int] | None = None, reading: int = LATEST_READING
+) -> np.ndarray:
     """Pixels at full depth, shaped (H, W) or (H, W, C) in OpenCV's BGR order.
 
     EXIF orientation is applied, unless only the stored pixels have ``size``, the (width, height)
@@ -47,47 +52,92 @@ def decode_image(data: bytes, size: tuple[int, int] | None = None) -> np.ndarray
         raise TurbgenError("empty")
     if _is_cut_jpeg(data) or (data.startswith(_PNG) and data.rfind(b"IEND") < 0):
         raise TurbgenError("truncated")
-    image = _decode(data, cv2.IMREAD_UNCHANGED if _is_png_with_alpha(data) else _AS_DISPLAYED)
+    if header := _header(data):
+        check_size(*header.size)
+    has_alpha = _is_png_with_alpha(data)
+    image = _decode(data, cv2.IMREAD_UNCHANGED if has_alpha else _AS_DISPLAYED)
+    # OpenCV keeps alpha only in the one mode that ignores EXIF.
+    if has_alpha and header and reading > FIRST_READING and b"eXIf" in data:
+        image = _oriented(image, header.getexif().get(_ORIENTATION, 1))
     height, width = image.shape[:2]
     check_size(width, height)
     if size is not None and size != (width, height):
-        image = _decode(data, _AS_DISPLAYED | cv2.IMREAD_IGNORE_ORIENTATION)
+        unturned = _AS_DISPLAYED | cv2.IMREAD_IGNORE_ORIENTATION
+        image = _decode(data, cv2.IMREAD_UNCHANGED if has_alpha else unturned)
         if size != (image.shape[1], image.shape[0]):
             raise TurbgenError(
                 f"its size is {width}x{height}, but its labels are for {size[0]}x{size[1]}"
             )
-    if image.dtype not in (np.uint8, np.uint16):
-        image = image.astype(np.float64)
-        if not np.isfinite(image).all():
-            raise TurbgenError("holds NaN or infinite pixels")
-    return image
+    return image if image.dtype in (np.uint8, np.uint16) else image.astype(np.float64)
+
+
+def image_size(path: Path, reading: int = LATEST_READING) -> tuple[int, int]:
+    """The (width, height) that ``decode_image`` gives, from the header wherever that tells."""
+    with _naming(path):
+        data = read_image_bytes(path)
+        try:
+            header = _header(data)
+        except TurbgenError:  # It is refused if it is rendered, which a limit may prevent.
+            return MAX_FRAME_PIXELS, MAX_FRAME_PIXELS
+        if header:
+            width, height = header.size
+            if header.format == "JPEG":
+                is_on_its_side = header.getexif().get(_ORIENTATION) in (5, 6, 7, 8)
+                return (height, width) if is_on_its_side else (width, height)
+            is_upright = header.format == "PNG" and b"eXIf" not in data
+            if is_upright or width * height > MAX_FRAME_PIXELS:
+                return width, height
+        height, width = decode_image(data, reading=reading).shape[:2]
+        return width, height
+
+
+def is_plain(path: str) -> bool:
+    """Whether every reading gives this file the same pixels: 8 bits, with no alpha."""
+    if path.lower().endswith((".jpg", ".jpeg", ".bmp")):
+        return True
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            start = file.read(26)
+    except OSError:
+        start = b""
+    if len(start) < 26:  # The file may be restored, and the set must then resume.
+        return path.lower().endswith(".png")
+    return start.startswith(_PNG) and start[24] <= 8 and not _is_png_with_alpha(start)
 
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_FRAME_PIXELS:
-        raise TurbgenError(
-            f"its size is {width}x{height}, above the limit of {MAX_FRAME_PIXELS:,} pixels"
-        )
+        raise _too_large()
 
 
-def grey_window(clean: np.ndarray) -> Window:
-    """The values to show as black and white: the 0.5th and 99.5th percentiles, not interpolated."""
-    values = clean[..., :3].ravel() if clean.ndim == 3 else clean.ravel()
-    tail = values.size // 200
-    low, high = np.partition(values, (tail, values.size - 1 - tail))[[tail, -1 - tail]]
-    if low == high:  # A small target on an even background.
-        low, high = values.min(), values.max()
-    return float(low), float(high)
+def _too_large() -> TurbgenError:
+    return TurbgenError(f"its size is above the limit of {MAX_FRAME_PIXELS:,} pixels: tile it")
 
 
-def to_greys(image: np.ndarray, window: Window, depth: int = 8) -> np.ndarray:
-    """Map ``window`` linearly onto the whole range of ``depth`` bits."""
-    low, high = window
-    white = 2**depth - 1
-    greys = (image - np.float64(low)) * (white / (high - low or 1.0))
-    if image.ndim == 3 and image.shape[2] == 4:  # Alpha is not a temperature.
-        greys[..., 3] = image[..., 3] * (white / 65535)
-    return np.rint(greys).clip(0, white).astype(np.uint8 if depth == 8 else np.uint16)
+@contextmanager
+def _naming(path: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except TurbgenError as error:
+        raise TurbgenError(f"{path}: {error}.") from error
+
+
+def _header(data: bytes) -> Image.Image | None:
+    """OpenCV cannot tell a size without decoding. None for a format that only it knows."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return Image.open(io.BytesIO(data), formats=("JPEG", "PNG", "TIFF", "BMP", "WEBP"))
+    except Image.DecompressionBombError as error:
+        raise _too_large() from error
+    except (OSError, ValueError):
+        return None
+
+
+def _oriented(image: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        image = image.swapaxes(0, 1)
+    rows, columns = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
+    return np.ascontiguousarray(image[::rows, ::columns])
 
 
 def _decode(data: bytes, flags: int) -> np.ndarray:

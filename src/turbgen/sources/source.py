@@ -1,42 +1,61 @@
 """A dataset on disk, and the frames that each kind of set takes from it."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from turbgen.errors import TurbgenError
-from turbgen.sources.coco import STUDY_CLASSES, read_coco
-from turbgen.sources.dataset import Dataset
-from turbgen.sources.layouts import Location, find_split, own_validation
-from turbgen.sources.splits import SplitBy, split_frames
+from turbgen.errors import TurbgenError, some_of
+from turbgen.sources.dataset import LATEST_READING, Dataset
+from turbgen.sources.dataset_rules import read_dataset, video_of
+from turbgen.sources.formats import find_dataset
+from turbgen.sources.formats.coco import CocoFile
+from turbgen.sources.listing import Location, Splits
+from turbgen.sources.names import video_key
+from turbgen.sources.pooled import pooled
 
 
 @dataclass(frozen=True)
 class Source:
-    """A dataset in a known layout under ``root``, or any COCO file with its folder of images.
+    """A dataset in a known layout at ``root``, or any COCO file with its folder of images.
 
+    ``classes`` are by default person and car in FLIR's layouts, and all of them elsewhere.
     ``radiometric`` reads FLIR's 16-bit TIFFs in place of its JPEGs.
     """
 
     root: Path = Path("FLIR_ADAS_v2")
     annotations: Path | None = None
     images: Path | None = None
-    classes: Sequence[str] = STUDY_CLASSES
+    classes: Sequence[str] | None = None
     radiometric: bool = False
+    reading: int = LATEST_READING
 
-    def locate(self, split: Literal["train", "test"]) -> Location:
+    def splits(self) -> Splits:
         if self.annotations is None:
             if self.images is not None:
                 raise TurbgenError("--images needs --annotations, the COCO file that lists them.")
-            return find_split(Path(self.root), split)
+            return find_dataset(Path(self.root))
         annotations = Path(self.annotations)
         images = Path(self.images or annotations.parent)
         if not annotations.is_file():
             raise TurbgenError(f"There is no file {annotations}. Check --annotations.")
         if not images.is_dir():
             raise TurbgenError(f"There is no folder {images}. Check --images.")
-        return Location(annotations=annotations, images=images)
+        return Splits.unsplit(CocoFile(annotations=annotations, images=images))
+
+    def locate(self, split: Literal["train", "test"]) -> Location:
+        """A source with no test split is tested on its val split, as FLIR was in the study."""
+        splits = self.splits()
+        named = [splits.train] if split == "train" else [splits.test, splits.val]
+        if found := [at for at in named if at and at in splits.present]:
+            return found[0]
+        missing = f"{named[-1].annotations} is missing" if named[-1] else f"{self.root} has none"
+        raise TurbgenError(
+            f"The {split} sets need a {split} split, and {missing}. Complete the dataset, or split "
+            f"what is there three ways:\n{self.commands_to_split()}"
+        )
 
     def read(self, split: Literal["train", "test"]) -> Dataset:
         """The whole of the source's training split, or of the split that is tested on."""
@@ -44,27 +63,42 @@ class Source:
 
     def read_own_validation(self) -> Dataset | None:
         """The source's validation split, if it has one besides the split that is tested on."""
-        location = None if self.annotations else own_validation(self.locate("train"))
-        return self._read(location) if location else None
+        splits = self.splits()
+        has_both = splits.val in splits.present and splits.test in splits.present
+        return self._read(splits.val) if splits.val and has_both else None
 
-    def read_train_and_val(self, by: SplitBy, seed: int) -> tuple[Dataset, Dataset, bool]:
-        """The training frames, the validation frames, and whether the source itself split them."""
-        whole = self.read("train")
-        if val := self.read_own_validation():
-            val.notes.append(
-                f"{val.annotations} is the source's own validation split. It is used as it is, "
-                "whatever --split-by and --split-seed say."
-            )
-            return whole, val, True
-        if by == "video" and any(frame.video_id is None for frame in whole.frames):
-            whole.notes.append(
-                f"{whole.annotations} does not name each frame's video, so runs of consecutive "
-                "file names are held out for validation in place of videos."
-            )
-        train_frames, val_frames = split_frames(whole.frames, by, seed)
-        return replace(whole, frames=train_frames), replace(whole, frames=val_frames), False
+    def read_all(self) -> Dataset:
+        """The frames of every split together."""
+        return self._read(pooled(self.splits().present))
+
+    def refuse_shared_videos(self) -> None:
+        """Frames of one video are near copies, so a source that spreads one over splits leaks."""
+        if len(present := self.splits().present) < 2:
+            return
+        seen: dict[str, Location] = {}
+        for at in present:
+            videos = set()
+            with suppress(TurbgenError):  # It is reported if its frames are wanted.
+                names = ((image, image.file_name) for image in at.read(labels=False).images)
+                videos = {key for i, name in names if (key := video_key(video_of(i, name), name))}
+            if shared := sorted(videos & seen.keys()):
+                raise TurbgenError(
+                    f"{seen[shared[0]].annotations} and {at.annotations} both hold frames of video "
+                    f"{some_of(shared, 3)}, so scores would be inflated. Split the source by video "
+                    f"again:\n{self.commands_to_split()}"
+                )
+            seen |= dict.fromkeys(videos, at)
+
+    def commands_to_split(self, out: Path = Path("datasets")) -> str:
+        """Two lines for a message, which make disjoint sets in a new folder beside ``out``."""
+        given = {"--annotations": self.annotations, "--images": self.images}
+        given = given if self.annotations else {"--source": self.root}
+        given["--out"] = Path(f"{out.resolve() if out.name in ('', '..') else out}-split")
+        options = shlex.join(str(word) for pair in given.items() if pair[1] for word in pair)
+        return "\n".join(
+            f"  turbgen {command} {options} --test-share 0.2"
+            for command in ("make-train", "make-test")
+        )
 
     def _read(self, at: Location) -> Dataset:
-        return read_coco(
-            at.annotations, at.images, self.classes, radiometric=self.radiometric, flir=at.flir
-        )
+        return read_dataset(at, self.classes, radiometric=self.radiometric, reading=self.reading)

@@ -1,57 +1,183 @@
-"""Holds out a tenth of the training frames for validation."""
+"""Divides one list of frames into train and val, and on request test."""
 
 import hashlib
-from collections import defaultdict
-from typing import Literal
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from turbgen.errors import TurbgenError
-from turbgen.sources.dataset import SourceFrame
+import msgspec
+import numpy as np
 
-SplitBy = Literal["video", "frame"]
+from turbgen.errors import TurbgenError, counted, some_of
+from turbgen.sources.dataset import Dataset, SourceFrame
+from turbgen.sources.groups import Grouping, Groups, SplitBy
+from turbgen.sources.names import video_key
 
-_RUNS_WITHOUT_VIDEOS = 100
+VALIDATION_SHARE = 0.1
+
+_FAIR = 2.0
+"""A class's share of held-out boxes is fair within this factor of the share that was asked for."""
+_MOST_MOVES, _MOST_GROUPS_TO_SWAP = 100, 150
 
 
-def split_frames(
-    frames: list[SourceFrame], by: SplitBy = "video", seed: int = 0
-) -> tuple[list[SourceFrame], list[SourceFrame]]:
-    """The training frames and the validation frames, each in the order given.
+@dataclass(frozen=True, kw_only=True)
+class SplitRule:
+    by: SplitBy = "video"
+    seed: int = 0
+    test_share: float | None = None
+    placed_frames: Mapping[str, str] = field(default_factory=dict)
+    """By file name, the split that earlier sets gave a frame. It stays there."""
+    placed_videos: Mapping[str, str] = field(default_factory=dict)
 
-    Groups are taken in an order that a hash of ``seed`` and their name decides, until they hold a
-    tenth of the frames. A group that would bring them above 12% is passed over.
-    """
-    groups = _videos(frames) if by == "video" else {f.file_name: [f] for f in frames}
-    if len(groups) < 2:
+    def placed(self, frame: SourceFrame) -> str | None:
+        video = video_key(frame.video_id, frame.file_name) if self.by == "video" else None
+        return self.placed_frames.get(frame.file_name) or self.placed_videos.get(video or "")
+
+
+class _Class(msgspec.Struct, gc=False):
+    category_id: int
+    iscrowd: int
+
+
+_decode_classes = msgspec.json.Decoder(list[_Class]).decode
+
+
+def split_dataset(dataset: Dataset, rule: SplitRule) -> dict[str, Dataset]:
+    """The frames of each split, in the order given."""
+    shares = {"val": VALIDATION_SHARE}
+    if rule.test_share:
+        shares = {"test": rule.test_share, "val": VALIDATION_SHARE * (1 - rule.test_share)}
+    sides = {f.file_name: side for f in dataset.frames if (side := rule.placed(f))}
+    notes = list(dataset.notes)
+    if len(sides) < len(dataset.frames) or set(sides.values()) != {"train", *shares}:
+        grouping = Grouping(dataset, rule.by)
+        groups = grouping.groups(shares.values())
+        _refuse_too_few(groups, len(shares) + 1, rule.by)
+        # Sets cut short by --limit place only some frames, and must not sway the rest.
+        chosen = _sides(groups, shares, rule, {}, len(dataset.categories))
+        if sides.items() - chosen.items():
+            chosen = _sides(groups, shares, rule, sides, len(dataset.categories)) | sides
+        unused = grouping.too_close(chosen) - sides.keys()
+        sides = {name: side for name, side in chosen.items() if name not in unused}
+        if unused:
+            notes.append(
+                f"{dataset.annotations} names no videos, and the split cuts through a scene. It "
+                f"leaves out {counted(len(unused), 'frame')} too like those on the other side."
+            )
+    frames = {
+        split: [frame for frame in dataset.frames if sides.get(frame.file_name) == split]
+        for split in ("train", *shares)
+    }
+    if empty := [split for split in frames if not frames[split]]:
         raise TurbgenError(
-            "The training split has only one frame, so none can be held out for validation."
-            if len(frames) < 2
-            else "The training split is a single video, so no video can be held out for "
-            "validation. Use --split-by frame."
+            f"No frame is left for {empty[0]}: the sets in this folder already use them all "
+            "otherwise. Choose another --out."
         )
-    order = sorted(groups, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
-    held_out: list[SourceFrame] = []
-    for name in order:
-        if len(held_out) >= (len(frames) + 5) // 10:
-            break
-        if by == "frame" or 100 * (len(held_out) + len(groups[name])) <= 12 * len(frames):
-            held_out += groups[name]
-    names = {frame.file_name for frame in held_out or min((groups[n] for n in order), key=len)}
-    return (
-        [frame for frame in frames if frame.file_name not in names],
-        [frame for frame in frames if frame.file_name in names],
+    for split, share in shares.items():
+        notes += _unfair_classes(dataset, frames[split], split, share, rule.by)
+    return {split: replace(dataset, frames=frames[split], notes=notes) for split in frames}
+
+
+def _refuse_too_few(groups: Groups, splits: int, by: SplitBy) -> None:
+    if len(groups) >= splits:
+        return
+    parts = "train, val and test" if splits == 3 else "train and val"
+    if by == "video" and any(name.startswith("video/") for name in groups):
+        raise TurbgenError(
+            f"The frames come from only {counted(len(groups), 'video')} (those that share a frame "
+            f"count as one): too few to keep {parts} apart. "
+            "Add footage, or use --split-by frame, whose scores will be too good."
+        )
+    raise TurbgenError(
+        f"There are too few different frames for {parts}: {len(groups)}. Add some more."
     )
 
 
-def _videos(frames: list[SourceFrame]) -> dict[str, list[SourceFrame]]:
-    """Frames by video. Where none is named, a run of consecutive file names stands in for one."""
-    videos = defaultdict(list)
-    originals = defaultdict(list)
-    for frame in frames:
-        if frame.video_id is not None:
-            videos[f"video/{frame.video_id}"].append(frame)
-        else:  # Roboflow's augmented copies of an image differ only after ".rf.".
-            originals[frame.file_name.partition(".rf.")[0]].append(frame)
-    run_length = -(-len(originals) // _RUNS_WITHOUT_VIDEOS)
-    for index, original in enumerate(sorted(originals)):
-        videos[f"run/{index // run_length}"] += originals[original]
-    return videos
+def _sides(
+    groups: Groups, shares: dict[str, float], rule: SplitRule, placed: dict[str, str], classes: int
+) -> dict[str, str]:
+    """Each frame's split. A group with frames that are ``placed`` joins them."""
+    order = sorted(groups, key=lambda name: hashlib.sha256(f"{rule.seed}/{name}".encode()).digest())
+    amounts = np.array([_amounts(groups[name], classes) for name in order])
+    sides = np.full(len(order), "", object)
+    for index, name in enumerate(order):
+        if votes := Counter(placed[f.file_name] for f in groups[name] if f.file_name in placed):
+            sides[index] = votes.most_common(1)[0][0]
+    for number, (split, share) in enumerate(shares.items()):
+        still_empty = {"train", *list(shares)[number + 1 :]} - set(sides)
+        free = sides == ""
+        most = free.sum() - len(still_empty)
+        held = _first_groups(amounts[:, 0], sides == split, free, share, most)
+        if rule.by == "video":
+            held = _made_fair(amounts, held, free, share, most)
+        sides[held] = split
+    return {
+        frame.file_name: side or "train"
+        for name, side in zip(order, sides, strict=True)
+        for frame in groups[name]
+    }
+
+
+def _amounts(frames: list[SourceFrame], classes: int) -> np.ndarray:
+    """The number of frames, and then of each class's boxes."""
+    ids = [c.category_id for f in frames for c in _decode_classes(f.labels) if not c.iscrowd]
+    return np.bincount([0] * len(frames) + ids, minlength=classes + 1)
+
+
+def _first_groups(
+    sizes: np.ndarray, held: np.ndarray, free: np.ndarray, share: float, most: int
+) -> np.ndarray:
+    """Take groups until they reach ``share``, passing over any that would go a fifth beyond it."""
+    held, count, total = held.copy(), int(sizes[held].sum()), int(sizes.sum())
+    for index in np.flatnonzero(free):
+        if count >= int(share * total + 0.5) or most < 1:
+            break
+        if sizes[index] == 1 or count + sizes[index] <= 1.2 * share * total + 1e-9:
+            held[index], count, most = True, count + sizes[index], most - 1
+    if not held.any() and most > 0:
+        held[np.where(free, sizes, total + 1).argmin()] = True
+    return held
+
+
+def _made_fair(
+    amounts: np.ndarray, held: np.ndarray, free: np.ndarray, share: float, most: int
+) -> np.ndarray:
+    """Add, remove or swap groups for as long as that gives the classes fairer shares."""
+    # A class that lies in one group is on one side whatever is done.
+    amounts = amounts[:, np.count_nonzero(amounts, axis=0) > 1]
+    wanted = share * amounts.sum(axis=0)
+    leeway = np.log([1.2] + [_FAIR] * (len(wanted) - 1))
+
+    def misses(taken: np.ndarray) -> np.ndarray:
+        return np.maximum(np.abs(np.log((taken + 0.5) / (wanted + 0.5))) - leeway, 0) ** 2
+
+    held, movable = held.copy(), np.flatnonzero(free)[: 10 * _MOST_GROUPS_TO_SWAP]
+    if not movable.size or not misses(amounts[held].sum(axis=0))[1:].any():
+        return held
+    moves = [(index, index) for index in movable]
+    few = movable[:_MOST_GROUPS_TO_SWAP]
+    first, second = np.array(moves + [(a, b) for a in few for b in few if a < b]).T
+    for _ in range(_MOST_MOVES):
+        sign = np.where(held, -1, 1)
+        one, other = sign[first], sign[second] * (first != second)
+        taken = amounts[held].sum(axis=0)
+        after = taken + one[:, None] * amounts[first] + other[:, None] * amounts[second]
+        is_allowed = (after[:, 0] > 0) & ((held & free).sum() + one + other <= most)
+        costs = np.where(is_allowed, misses(after).sum(axis=1), np.inf).round(9)
+        if costs[best := costs.argmin()] >= misses(taken).sum().round(9):
+            break
+        held[list({first[best], second[best]})] ^= True
+    return held
+
+
+def _unfair_classes(
+    dataset: Dataset, held: list[SourceFrame], split: str, share: float, by: SplitBy
+) -> list[str]:
+    whole, part = (_amounts(frames, len(dataset.classes))[1:] for frames in (dataset.frames, held))
+    short = [
+        f"{some:,} of {every:,} {name}"
+        for name, some, every in zip(dataset.classes, part, whole, strict=True)
+        if every and (some == 0 or (some + 0.5) * _FAIR < share * every + 0.5)
+    ]
+    cause = "No choice of whole videos was found to do better" if by == "video" else "By chance"
+    return [f"{cause}: {split} has only {some_of(short, 8)} boxes."] if short else []

@@ -12,7 +12,8 @@ from turbgen.benchmark.report.pages import data_url
 from turbgen.evaluation.detections import Detections, read_detections
 from turbgen.evaluation.labels import Labels
 from turbgen.sets.layout import IMAGES
-from turbgen.sources.images import grey_window, read_image, to_greys
+from turbgen.sources.images import read_image
+from turbgen.sources.tones import displayed
 
 LONGEST_SIDE_PX = 960
 CROP_PX = (90, 120)
@@ -105,7 +106,7 @@ def _chosen_frames(labels: Labels, count: int) -> list[int]:
 
 def _greys(path: Path) -> np.ndarray:
     image = read_image(path)
-    return image if image.dtype == np.uint8 else to_greys(image, grey_window(image))
+    return displayed(image)
 
 
 def _jpeg(image: np.ndarray) -> bytes:

@@ -14,7 +14,7 @@ from turbgen.sets.plan import check_set_name
 from turbgen.sets.verify import verify_set
 
 OWNER = "turbgen"
-"""The owner of every member, by which ``unpack`` knows that it can check each byte."""
+"""Of every member."""
 
 Packed = dict[Path, Manifest]
 
@@ -35,7 +35,8 @@ def check_for_packing(sets: Sequence[Path]) -> Packed:
         if not result.ok:
             raise TurbgenError(
                 f"{folder} is not what its manifest says ({some_of(result.faults())}). Move "
-                "unexpected files away, and repair the rest by running the command that made it."
+                "unexpected files away, and repair the rest by running the command that made it "
+                "with --overwrite."
             )
         packed[folder] = result.manifest
     return packed
@@ -70,20 +71,20 @@ def archive_bytes(packed: Packed) -> Iterator[bytes]:
             for piece in _member(folder, name, manifest.files.get(name)):
                 length += len(piece)
                 yield piece
-    yield trailer(length)
+    yield _trailer(length)
 
 
-def header(name: str, size: int) -> bytes:
+def _header(name: str, size: int) -> bytes:
     member = tarfile.TarInfo(name)
     member.size, member.mode, member.uname, member.gname = size, 0o644, OWNER, OWNER
     return member.tobuf(tarfile.PAX_FORMAT, "utf-8")
 
 
-def padding(size: int) -> bytes:
+def _padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
-def trailer(length: int) -> bytes:
+def _trailer(length: int) -> bytes:
     """Two empty blocks, then as many as fill the last record."""
     end = 2 * tarfile.BLOCKSIZE
     return bytes(end + -(length + end) % tarfile.RECORDSIZE)
@@ -93,10 +94,10 @@ def _member(folder: Path, name: str, sha256: str | None) -> Iterator[bytes]:
     digest = hashlib.sha256()
     with (folder / name).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        yield header(f"{folder.name}/{name}", size)
+        yield _header(f"{folder.name}/{name}", size)
         while chunk := file.read(CHUNK_BYTES):
             digest.update(chunk)
             yield chunk
     if sha256 not in (None, digest.hexdigest()):
         raise TurbgenError(f"{folder / name} changed while it was being packed. Pack it again.")
-    yield padding(size)
+    yield _padding(size)

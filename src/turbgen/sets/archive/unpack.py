@@ -2,18 +2,18 @@
 
 import shutil
 import tarfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.files import CHUNK_BYTES, locked, stays_inside
-from turbgen.sets.archive.pack import OWNER, header, padding, trailer
+from turbgen.files import CHUNK_BYTES, is_clutter, locked, stays_inside
+from turbgen.sets.archive.pack import OWNER
 from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
-from turbgen.sets.manifest import Manifest, NewerFormatError
-from turbgen.sets.verify import verify_set
+from turbgen.sets.manifest import Manifest, NewerFormatError, decode_manifest
+from turbgen.sets.verify import verify_files, verify_set
+from turbgen.sources.json_files import read_json_bytes
 
 _STAGING = ".turbgen-unpack"
 
@@ -22,26 +22,18 @@ class _RefusedError(TurbgenError):
     """The archive itself is at fault."""
 
 
-class _Tally:
-    """The length and checksum of a stream of bytes, and where its closing zeros begin."""
+class _Reader:
+    """Notes a stream's length, and where its closing zeros begin."""
 
-    def __init__(self) -> None:
-        self.length = self.crc = self.zeros_from = 0
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream, self.length, self.zeros_from = stream, 0, 0
 
-    def add(self, data: bytes) -> bytes:
+    def read(self, size: int) -> bytes:
+        data = self.stream.read(size)
         if used := len(data.rstrip(b"\0")):
             self.zeros_from = self.length + used
         self.length += len(data)
-        self.crc = zlib.crc32(data, self.crc)
         return data
-
-
-class _Reader:
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.stream, self.tally = stream, _Tally()
-
-    def read(self, size: int) -> bytes:
-        return self.tally.add(self.stream.read(size))
 
 
 def unpack_sets(stream: IO[bytes], out: Path, label: str = "The archive") -> dict[Path, Manifest]:
@@ -57,8 +49,8 @@ def unpack_sets(stream: IO[bytes], out: Path, label: str = "The archive") -> dic
         except (_RefusedError, tarfile.TarError) as error:
             cause = error if isinstance(error, _RefusedError) else _tar_fault(error)
             raise TurbgenError(
-                f"{label} is refused: {cause}. Nothing was unpacked. Ask for a new copy, made "
-                "with `turbgen pack`."
+                f"{label} is refused, and nothing was unpacked. Ask for a new copy, made with "
+                f"`turbgen pack`. The cause: {cause}"
             ) from error
         with ExitStack() as stack:
             for folder in manifests:
@@ -89,36 +81,31 @@ def _staging(out: Path) -> Iterator[Path]:
 
 
 def _extract(stream: IO[bytes], staging: Path) -> bool:
-    """Returns whether the bytes that belong to no file are as they should be."""
+    """Returns whether the archive ends as it should."""
     reader: Any = _Reader(stream)
-    repacked, is_ours = _Tally(), False
     with tarfile.open(fileobj=reader, mode="r|", bufsize=2**14, encoding="utf-8") as tar:
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
-            is_ours |= member.uname == OWNER
+            parts = member.name.split("/")
+            # turbgen's own members are all listed, and a frame's name may look like clutter.
+            if member.uname != OWNER and any(map(is_clutter, parts)):
+                continue
             name = _checked_name(member)
             if member.isdir():
                 continue
             path, content = staging / name, tar.extractfile(member)
             assert content is not None
-            repacked.add(header(name, member.size))
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with path.open("xb") as file:
-                    while chunk := content.read(CHUNK_BYTES):
-                        file.write(repacked.add(chunk))
+                    shutil.copyfileobj(content, file, CHUNK_BYTES)
             except FileExistsError as error:
                 raise _RefusedError(f"it holds {name!r} twice") from error
-            repacked.add(padding(member.size))
         end = tar.offset
     while reader.read(CHUNK_BYTES):
         pass
-    read = reader.tally
-    if is_ours:
-        repacked.add(trailer(repacked.length))
-        return (read.length, read.crc) == (repacked.length, repacked.crc)
     # tarfile takes a damaged header, or the lack of one, for the end of the archive.
-    return read.zeros_from <= end <= read.length - 2 * tarfile.BLOCKSIZE
+    return bool(reader.zeros_from <= end <= reader.length - 2 * tarfile.BLOCKSIZE)
 
 
 def _checked_name(member: tarfile.TarInfo) -> str:
@@ -147,13 +134,13 @@ def _tar_fault(error: Exception) -> str:
 def _verified(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise _RefusedError(f"{folder.name} has no {MANIFEST}")
+    shown = Path(folder.name, MANIFEST)
     try:
-        result = verify_set(folder)
+        result = verify_files(folder, decode_manifest(read_json_bytes(folder / MANIFEST), shown))
+    except NewerFormatError:
+        raise
     except TurbgenError as error:
-        message = str(error).replace(str(folder), folder.name)
-        if isinstance(error, NewerFormatError):
-            raise NewerFormatError(message) from error
-        raise _RefusedError(message.partition(". ")[0]) from error
+        raise _RefusedError(str(error)) from error
     if not result.ok:
         raise _RefusedError(
             f"{folder.name} is not what its manifest says ({some_of(result.faults())})"

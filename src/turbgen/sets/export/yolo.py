@@ -1,8 +1,7 @@
 """Sets in YOLO's layout: linked images, one label file a frame, and ``data.yaml``.
 
 Every folder of an export is its own, and only single PNG files are linked, so the caches that a
-trainer leaves beside images and labels land in the export. JPEGs, which trainers rewrite in place
-when they think them corrupt, are copied.
+trainer leaves beside images and labels land in the export.
 """
 
 import json
@@ -14,15 +13,16 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import yaml
+
 from turbgen.errors import TurbgenError
-from turbgen.files import sha256_of
+from turbgen.files import is_clutter, sha256_of
 from turbgen.sets.layout import ANNOTATIONS, IMAGES, MANIFEST
 from turbgen.sets.overlap import refuse_shared_frames
 from turbgen.sets.reader import read_set
 
 RECORD = "export.json"
 TRAINER_CACHES = {".cache", ".npy"}
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ def export_yolo(
     files = _Files()
     categories: dict[int, str] | None = None
     for folder, name in names.items():
-        coco = read_set(folder).coco
+        coco = read_set(folder, check_frames=True).coco
         own = dict(sorted((entry["id"], entry["name"]) for entry in coco["categories"]))
         if categories not in (None, own):
             raise TurbgenError(
@@ -112,8 +112,6 @@ def _add_set(
     for image in coco["images"]:
         file_name = PurePosixPath(image["file_name"])
         source = folder / IMAGES / file_name
-        if file_name.is_absolute() or ".." in file_name.parts or not source.is_file():
-            raise TurbgenError(f"{folder} lacks the image {file_name}. Render the set again.")
         lines = [
             f"{class_of[annotation['category_id']]} {box}\n"
             for annotation in annotations[image["id"]]
@@ -132,17 +130,20 @@ def _yolo_box(bbox: Sequence[float], image: dict[str, Any]) -> str | None:
     top, bottom = max(y / image["height"], 0), min((y + height) / image["height"], 1)
     if right <= left or bottom <= top:
         return None
-    numbers = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
-    return " ".join(f"{number:.6f}" for number in numbers)
+    (centre_x, wide), (centre_y, high) = _centred(left, right), _centred(top, bottom)
+    return " ".join(f"{millionths / 1e6:.6f}" for millionths in (centre_x, centre_y, wide, high))
+
+
+def _centred(low: float, high: float) -> tuple[int, int]:
+    """Centre and size in millionths. Both edges lie inside, with room for a reader's rounding."""
+    centre = min(max(round((low + high) * 5e5), 2), 999_998)
+    return centre, max(min(round((high - low) * 1e6), 2 * min(centre, 10**6 - centre) - 1), 1)
 
 
 def _data_yaml(splits: dict[str, list[str]], names: list[str]) -> str:
-    """Values are JSON, which YAML reads, so a class called ``no`` or ``a: b`` stays text."""
     fields = {role: folders or None for role, folders in splits.items()}
-    return "".join(
-        f"{key}: {json.dumps(value, ensure_ascii=False)}\n"
-        for key, value in {**fields, "nc": len(names), "names": names}.items()
-    )
+    # In ASCII with escapes: ultralytics strips characters that it does not expect.
+    return yaml.safe_dump({**fields, "nc": len(names), "names": names}, sort_keys=False)
 
 
 def _write(out: Path, files: _Files, category_ids: list[int], copy: bool) -> None:
@@ -166,7 +167,7 @@ def _write(out: Path, files: _Files, category_ids: list[int], copy: bool) -> Non
         # In this order, an interrupted export has no data.yaml and only files its record lists.
         (out / "data.yaml").unlink(missing_ok=True)
         for old in out.iterdir():
-            if old.is_dir() and old != out / staged.name:
+            if old.is_dir() and old != out / staged.name and not is_clutter(old.name):
                 shutil.rmtree(old)
         (staged / RECORD).replace(out / RECORD)
         for new in sorted(staged.iterdir(), key=lambda path: path.is_file()):
@@ -181,6 +182,8 @@ def _refuse_foreign_files(out: Path) -> None:
     for path in out.rglob("*"):
         name = path.relative_to(out).as_posix()
         if (path.is_dir() and not path.is_symlink()) or name.startswith(".exporting-"):
+            continue
+        if any(map(is_clutter, name.split("/"))):
             continue
         if name in listed:
             ours = listed[name] is None or listed[name] == sha256_of(path.read_bytes())
@@ -201,9 +204,7 @@ def _beside_our_files(name: str, listed: dict[str, str | None]) -> bool:
 
 def _link_or_copy(source: Path, target: Path) -> None:
     """A hard link where possible: it has no path back into the set, and moves with the export."""
-    with source.open("rb") as file:
-        is_png = file.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE
-    for link in (target.hardlink_to, target.symlink_to) if is_png else ():
+    for link in (target.hardlink_to, target.symlink_to):
         try:
             return link(source.resolve())
         except OSError:

@@ -1,7 +1,6 @@
 """Makes planned sets real: starts, resumes or repairs each, or leaves it alone if it is whole."""
 
 import errno
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -10,16 +9,16 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from turbgen.errors import TurbgenError, counted, some_of
-from turbgen.files import folded, locked
+from turbgen.errors import TurbgenError
+from turbgen.files import locked
 from turbgen.sets import folder
 from turbgen.sets.manifest import Manifest
 from turbgen.sets.plan import SetPlan
+from turbgen.sets.render import guards
 from turbgen.sets.render.assemble import assemble
 from turbgen.sets.render.frames import Target, Task
 from turbgen.sets.render.survey import Hashes, Survey, survey
 from turbgen.sets.render.workers import render_tasks
-from turbgen.sources.images import read_image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +30,7 @@ class SetResult:
     was_whole: bool
     clipped: int
     dropped: int
+    left_out: int
 
 
 def render_sets(
@@ -39,12 +39,16 @@ def render_sets(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: bool = False,
+    overwrite: bool = False,
 ) -> list[SetResult]:
     """Render ``plans`` on ``jobs`` local workers (default: all cores) or on a Dask ``scheduler``.
 
-    If any folder holds something else, this raises before it writes to any of them.
+    This raises before it writes anything if two splits would overlap or, without ``overwrite``, if
+    anything that is finished would be deleted or replaced.
     """
-    _check_request(plans, jobs)
+    if jobs is not None and jobs < 1:
+        raise TurbgenError(f"The number of jobs is {jobs}. It must be 1 or more.")
+    guards.refuse_clashing_folders(plans)
     with ExitStack() as stack:
         for path in sorted(plan.folder for plan in plans):
             stack.enter_context(locked(path))
@@ -53,8 +57,11 @@ def render_sets(
         del source_hashes
         kept = [len(found.done) for found in surveys]
         tasks = _tasks(surveys)
-        _check_sources(surveys, tasks)
+        guards.refuse_bad_sources(surveys, tasks)
+        if not overwrite:
+            guards.refuse_losses(surveys)
         try:
+            _claim(surveys)
             manifests = _complete(surveys, tasks, jobs, scheduler, progress)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -71,21 +78,10 @@ def render_sets(
             was_whole=found.is_whole,
             clipped=sum(frame.clipped for frame in found.plan.dataset.frames),
             dropped=sum(frame.dropped for frame in found.plan.dataset.frames),
+            left_out=sum(frame.left_out for frame in found.plan.dataset.frames),
         )
         for found, manifest, count in zip(surveys, manifests, kept, strict=True)
     ]
-
-
-def _check_request(plans: Sequence[SetPlan], jobs: int | None) -> None:
-    if jobs is not None and jobs < 1:
-        raise TurbgenError(f"The number of jobs is {jobs}. It must be 1 or more.")
-    paths = [folded(str(plan.folder.resolve())) for plan in plans]
-    for plan, path in zip(plans, paths, strict=True):
-        if paths.count(path) > 1:
-            raise TurbgenError(
-                f"Two of these sets would both be {plan.folder}. Make them one at a time, each "
-                "with a --name of its own."
-            )
 
 
 def _tasks(surveys: list[Survey]) -> list[Task]:
@@ -101,21 +97,15 @@ def _tasks(surveys: list[Survey]) -> list[Task]:
     return list(tasks.values())
 
 
-def _check_sources(surveys: list[Survey], tasks: list[Task]) -> None:
-    """Leave a finished set finished if its source has gone bad, and start none without one."""
-    faults = []
-    for path, frame, targets in tasks:
-        if any(surveys[index].contents.manifest for index in targets):
-            try:
-                read_image(path, (frame.width, frame.height))
-            except TurbgenError as error:
-                faults.append(str(error).removesuffix("."))
-    if faults:
-        raise _bad_sources(faults, "Nothing was changed.")
-    is_new = not any(found.done for found in surveys)
-    if is_new and not any(os.path.exists(task.path) for task in tasks):  # noqa: PTH110
-        faults = [f"{task.path}: missing" for task in tasks]
-        raise _bad_sources(faults, "None was found, so check --source or --images too.")
+def _claim(surveys: list[Survey]) -> None:
+    """Under one lock with the check, so that two runs at once cannot both take a frame."""
+    with ExitStack() as stack:
+        for out in sorted({found.plan.folder.parent for found in surveys}):
+            stack.enter_context(locked(out / ".splits", wait=True))
+            guards.refuse_overlap(out, surveys)
+        for found in surveys:
+            if not found.is_whole:
+                folder.reopen(found.plan.folder, found.plan.recipe, found.contents, found.origins)
 
 
 def _complete(
@@ -125,9 +115,6 @@ def _complete(
     scheduler: str | None,
     progress: bool,
 ) -> list[Manifest]:
-    for found in surveys:
-        if not found.is_whole:
-            folder.reopen(found.plan.folder, found.plan.recipe, found.contents)
     targets = [Target(s.plan.folder.absolute(), s.plan.recipe, s.plan.simulator) for s in surveys]
     faults = []
     if tasks:
@@ -152,14 +139,5 @@ def _complete(
         elif len(found.done) == len(found.plan.dataset.frames):
             manifests.append(assemble(found))
     if faults:
-        raise _bad_sources(faults, "Finished frames are kept.")
+        raise guards.bad_sources(faults, "Finished frames are kept.")
     return manifests
-
-
-def _bad_sources(faults: list[str], outcome: str) -> TurbgenError:
-    count = counted(len(faults), "source image")
-    listed = some_of(sorted(faults), 20, "\n  ")
-    return TurbgenError(
-        f"{count} cannot be used:\n  {listed}\nRestore each file, or take it out of the "
-        f"annotations, and run the command again. {outcome}"
-    )

@@ -45,7 +45,7 @@ def assemble(found: Survey) -> Manifest:
         files={CARD: "", ANNOTATIONS: annotations.file_sha256}
         | {entry.record.path: entry.file_sha256 for entry in entries},
     )
-    card = dataset_card(manifest).encode()
+    card = dataset_card(manifest, plan.simulator.notes() if plan.simulator else []).encode()
     write_atomically(plan.folder / CARD, card, work)
     manifest.files[CARD] = sha256_of(card)
     manifest = manifest.sealed()

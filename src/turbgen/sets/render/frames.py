@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
@@ -21,9 +23,11 @@ from turbgen.sets.layout import IMAGES
 from turbgen.sets.manifest import FrameRecord
 from turbgen.sets.recipe import Recipe
 from turbgen.sets.render.png import encode_png
-from turbgen.sets.render.seeding import frame_rng, stream_key
-from turbgen.sources.dataset import SourceFrame
-from turbgen.sources.images import Window, decode_image, grey_window, read_image_bytes, to_greys
+from turbgen.sets.render.seeding import Streams
+from turbgen.simulators.pixels import rounded
+from turbgen.sources.dataset import FIRST_READING, SourceFrame
+from turbgen.sources.images import decode_image, read_image_bytes
+from turbgen.sources.tones import Tones, tones_of
 
 if TYPE_CHECKING:
     from turbgen.simulators import Stage
@@ -54,8 +58,8 @@ class BatchResult(NamedTuple):
 
 class _Decoded(NamedTuple):
     frame: SourceFrame
-    image: np.ndarray
-    window: Window | None
+    tones: Callable[[int], Tones]
+    """By bit depth."""
     source_sha256: str
     labels_sha256: str
 
@@ -78,24 +82,27 @@ def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
         }
         for path, frame, indices in tasks:
             try:
-                decoded = _decode(path, frame)
+                decoded = _decode(path, frame, targets[indices[0]].recipe.reading or FIRST_READING)
                 for index in indices:
                     result.entries.append((index, writers[index].write(decoded)))
             except TurbgenError as error:
                 result.faults.append(f"{path}: {error}")
+            except MemoryError:
+                result.faults.append(f"{path}: there is too little memory to render it")
     return result
 
 
-def _decode(path: str, frame: SourceFrame) -> _Decoded:
+def _decode(path: str, frame: SourceFrame, reading: int) -> _Decoded:
     data = read_image_bytes(path)
-    image = decode_image(data, (frame.width, frame.height))
-    window = None if image.dtype == np.uint8 else grey_window(image)
-    return _Decoded(frame, image, window, sha256_of(data), labels_sha256(frame))
+    image = decode_image(data, (frame.width, frame.height), reading)
+    tones = cache(lambda depth: tones_of(image, depth, reading))
+    return _Decoded(frame, tones, sha256_of(data), labels_sha256(frame))
 
 
 class _Writer:
     def __init__(self, target: Target, stack: ExitStack) -> None:
-        self.recipe, self.simulator = recipe, simulator = target.recipe, target.simulator
+        self.recipe = recipe = target.recipe
+        simulator = target.simulator
         self.images, self.work = target.folder / IMAGES, target.folder / WORK
         if simulator is not None and simulator.revision != recipe.revision:
             raise TurbgenError(
@@ -108,23 +115,23 @@ class _Writer:
                 "output at the same paths as this machine, on a shared filesystem."
             )
         self.journal: BinaryIO = stack.enter_context(open_journal(self.work))
-        self.key = stream_key(recipe.seed or 0, recipe.simulator or {}, recipe.split)
+        self.streams = Streams(simulator, recipe.seed or 0, recipe.split) if simulator else None
 
     def write(self, decoded: _Decoded) -> Entry:
-        frame, image, window = decoded.frame, decoded.image, decoded.window
-        strength = moved = None
-        if self.simulator is not None:
-            result = self.simulator(image, frame_rng(self.key, frame.file_name))
+        frame, tones = decoded.frame, decoded.tones(self.recipe.depth)
+        image, strength, moved = tones.image, None, None
+        if self.streams is not None:
+            result = self.streams.render(image, frame)
             image, strength = result.image, float(f"{result.strength:.6g}")
+            # The first reading rounded deep frames before it mapped them to greys, too.
+            if tones.window is None or not self.recipe.reading:
+                image = rounded(image, tones.image.dtype)
             if self.recipe.boxes == "follow":
                 labels = decode_labels(frame.labels)
                 for motion in result.motions:
                     labels = follow_labels(labels, *motion)
                 moved = encode_labels(labels)
-        if self.recipe.depth == 16 and image.dtype == np.uint16:
-            window = None
-        if window is not None:
-            image = to_greys(image, window, self.recipe.depth)
+        image = tones.written(image)
         png = encode_png(image)
         record = FrameRecord(
             name=frame.name,
@@ -135,7 +142,8 @@ class _Writer:
             pixels_sha256=pixels_sha256(image),
             video_id=frame.video_id,
             strength=strength,
-            window=window,
+            window=tones.window,
+            no_data=0 if tones.no_data is None else int(tones.no_data.sum()),
         )
         entry = Entry(record, sha256_of(png), moved)
         note(self.journal, entry)

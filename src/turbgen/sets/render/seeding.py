@@ -1,19 +1,42 @@
-"""A frame's random stream: from the seed, the simulator, the split and the frame's name alone."""
+"""A stage's random streams: from the seed, its recipe, the split and the frame's name alone."""
 
 import hashlib
-from typing import Any
 
 import numpy as np
 
 from turbgen.sets.recipe import canonical_json
+from turbgen.simulators.pixels import as_floats
+from turbgen.simulators.stage import Frame, Shot, Stage
+from turbgen.sources.dataset import SourceFrame
 
 
-def stream_key(seed: int, simulator: dict[str, Any], split: str) -> bytes:
-    """The part of a frame's random stream that a whole set shares."""
-    return canonical_json([seed, simulator, split])
+class Streams:
+    """Runs ``simulator`` so that a frame depends on no other frame, nor a stage on another."""
+
+    def __init__(self, simulator: Stage, seed: int, split: str) -> None:
+        self._simulator = simulator
+        keys = [canonical_json([seed, stage.recipe(), split]) for stage in simulator.stages]
+        # A stage that comes twice must not draw the same twice.
+        self._keys = [key + b"+" * keys[:index].count(key) for index, key in enumerate(keys)]
+
+    def render(self, image: np.ndarray, frame: SourceFrame) -> Frame:
+        """The result is in floats."""
+        keys = iter(self._keys)
+        name, is_still = frame.file_name, frame.video_id is None and not self._simulator.fps
+        clip_name = f"\0still/{name}" if is_still else f"\0clip/{frame.clip}"
+
+        def shot_for(_: Stage) -> Shot:
+            key = next(keys)
+            return Shot(
+                source=image,
+                rng=_rng(key, name),
+                clip_rng=_rng(key, clip_name),
+                number=frame.number,
+            )
+
+        return self._simulator.run(as_floats(image), shot_for)
 
 
-def frame_rng(key: bytes, file_name: str) -> np.random.Generator:
-    """The random stream of the frame that the source calls ``file_name``."""
-    entropy = hashlib.sha256(key + file_name.encode()).digest()
+def _rng(key: bytes, name: str) -> np.random.Generator:
+    entropy = hashlib.sha256(key + name.encode()).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(entropy)))

@@ -1,0 +1,58 @@
+"""Finds a dataset from its path alone. A new format is one module, and its line in ``FORMATS``."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from turbgen.errors import TurbgenError, some_of
+from turbgen.sources.listing import Splits
+
+# Module: what to call it. Each has ``find(path) -> Splits | None``. The first that answers wins.
+FORMATS = {
+    "coco": "COCO (as FLIR, Roboflow, CVAT, Label Studio, turbgen and COCO itself lay it out)",
+}
+
+
+def find_dataset(source: Path) -> Splits:
+    """``source`` is a dataset's file or folder, the folder above it, or one split's folder."""
+    if not source.exists():
+        raise TurbgenError(
+            f"There is no folder or file {source}. Give the dataset with --source or "
+            "TURBGEN_SOURCE, or try synthetic scenes with `turbgen demo`."
+        )
+    if itself := _find(source):
+        return itself
+    found = {}
+    if source.is_dir():
+        found = _split_datasets([source / "FLIR_ADAS_v2"]) or _split_datasets(source.iterdir())
+    if len(found) > 1:
+        raise TurbgenError(
+            f"{source} holds several datasets: {some_of(sorted(found))}. "
+            "Give one of them as --source."
+        )
+    if not found:
+        raise TurbgenError(
+            f"{source} holds no dataset that turbgen knows. It reads "
+            f"{'; '.join(FORMATS.values())}. For a COCO file in any other layout, use "
+            "--annotations FILE --images DIR."
+        )
+    return found.popitem()[1]
+
+
+def _find(path: Path) -> Splits | None:
+    for name in FORMATS:
+        splits: Splits | None = import_module(f"{__name__}.{name}").find(path)
+        if splits and splits.present:
+            return splits
+    return None
+
+
+def _split_datasets(paths: Iterable[Path]) -> dict[Path, Splits]:
+    """A lone list of frames that lies beside others is too easily the wrong one."""
+    found = {}
+    for path in paths:
+        with suppress(PermissionError):  # Such as lost+found.
+            if path.is_dir() and (splits := _find(path)) and not splits.is_unsplit:
+                found[path] = splits
+    return found

@@ -1,0 +1,151 @@
+"""COCO files as tools really write them, and the folders that they come in."""
+
+import posixpath
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from turbgen.errors import TurbgenError, some_of
+from turbgen.files import stays_inside
+from turbgen.sources.json_files import decode_json, read_json_bytes
+from turbgen.sources.listing import Annotation, Category, ListedImage, Listing, Location, Splits
+
+
+class _Layout(NamedTuple):
+    """A folder for each split, with a file of this name in it."""
+
+    annotations: str
+    folders: dict[str, str]
+    flir: str | None = None
+
+
+_LAYOUTS = (
+    _Layout(
+        "coco.json", {"train": "images_thermal_train", "val": "images_thermal_val"}, "FLIR ADAS v2"
+    ),
+    _Layout("thermal_annotations.json", {"train": "train", "val": "val"}, "FLIR ADAS v1.3"),
+    _Layout("_annotations.coco.json", {"train": "train", "val": "valid", "test": "test"}),
+)
+_OTHER_FLIR_FOLDERS = ("video", "images_rgb_")
+
+
+class _Image(ListedImage):
+    file_name: Any = None
+    filename: str | None = None  # HIT-UAV's spelling.
+    im_name: str | None = None  # KAIST's.
+
+
+class _Images(msgspec.Struct):
+    images: list[_Image]
+
+
+class _Coco(_Images):
+    categories: list[Category]
+    annotations: list[Annotation] | None = None
+    annotation: list[Annotation] | None = None  # HIT-UAV's spelling.
+    info: Any = None
+    licenses: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CocoFile(Location):
+    def read(self, *, labels: bool = True) -> Listing:
+        path = self.annotations
+        coco = decode_json(read_json_bytes(path), _Coco if labels else _Images, path, "a COCO file")
+        images = [self._named(image) for image in coco.images]
+        if not isinstance(coco, _Coco):
+            return Listing(images=images, categories=[], annotations=[])
+        if coco.annotations is None and coco.annotation is None:
+            raise TurbgenError(
+                f'{path}: it has no "annotations" key. Name the file that holds the boxes.'
+            )
+        description = coco.info.get("description") if isinstance(coco.info, dict) else None
+        return Listing(
+            images=images,
+            categories=coco.categories,
+            annotations=coco.annotations or coco.annotation or [],
+            title=" ".join(str(description or "").split()),
+            licenses=coco.licenses if isinstance(coco.licenses, list) else [],
+        )
+
+    def _named(self, image: _Image) -> ListedImage:
+        image.file_name = str(image.file_name or image.filename or "")
+        if image.im_name and not image.file_name:
+            # KAIST names a pair of frames, with no suffix. Its labels fit both.
+            video, stem = posixpath.split(image.im_name)
+            names = [
+                posixpath.join(video, band, stem + suffix)
+                for band in ("", "lwir", "visible")
+                for suffix in ("", ".png", ".jpg")
+            ]
+            found = (n for n in names if stays_inside(n) and (self.images / n).is_file())
+            image.file_name, image.video_id = next(found, image.im_name), video or None
+        return image
+
+
+def find(path: Path) -> Splits | None:
+    if path.is_file():
+        is_json = path.suffix.lower() == ".json"
+        return Splits.unsplit(CocoFile(annotations=path, images=path.parent)) if is_json else None
+    for layout in _LAYOUTS:
+        if (path / layout.annotations).is_file():
+            return _from_split_folder(path, layout)
+    for layout in _LAYOUTS:
+        if (splits := _in_folders(path, layout)).present:
+            return splits
+    # A set of turbgen's, and Label Studio's export, whose names start with images/.
+    for name, images in (("annotations.json", path / "images"), ("result.json", path)):
+        if (path / name).is_file() and (path / "images").is_dir():
+            return Splits.unsplit(CocoFile(annotations=path / name, images=images))
+    return _instances_tree(path)
+
+
+def _in_folders(root: Path, layout: _Layout) -> Splits:
+    return Splits(
+        **{
+            split: CocoFile(
+                annotations=root / name / layout.annotations, images=root / name, flir=layout.flir
+            )
+            for split, name in layout.folders.items()
+        }
+    )
+
+
+def _from_split_folder(folder: Path, layout: _Layout) -> Splits:
+    real = folder.resolve()
+    # Never train on the test split, or test on the training split: look beside it.
+    if real.name in layout.folders.values():
+        splits = _in_folders(real.parent, layout)
+        return replace(splits, test=None) if real.name == layout.folders["val"] else splits
+    return Splits.unsplit(
+        CocoFile(
+            annotations=folder / layout.annotations,
+            images=real if folder.name in ("", "..") else folder,
+            flir=layout.flir if real.name.startswith(_OTHER_FLIR_FOLDERS) else None,
+        )
+    )
+
+
+def _instances_tree(root: Path) -> Splits | None:
+    """COCO's own and CVAT's: annotations/instances_NAME.json, beside NAME/ or images/NAME/."""
+    files = {}
+    for path in sorted(root.glob("annotations/instances_*.json")):
+        name = path.stem.removeprefix("instances_")
+        folders = (root / name, root / "images" / name, root / "images")
+        images = next((folder for folder in folders if folder.is_dir()), root)
+        files[name] = CocoFile(annotations=path, images=images)
+    by_split = {
+        split: [at for name, at in files.items() if name.lower().startswith(split)]
+        for split in ("train", "val", "test")
+    }
+    if len(files) == 1 and not any(by_split.values()):
+        return Splits.unsplit(files.popitem()[1])
+    splits = {split: found[0] for split, found in by_split.items() if found}
+    if len(splits) < len(files):
+        raise TurbgenError(
+            f"{root / 'annotations'} holds {some_of(list(files))}, which are not one train, val "
+            "and test split. Name one file with --annotations FILE --images DIR."
+        )
+    return Splits(**splits)

@@ -1,0 +1,130 @@
+"""Frames that must stay on one side of a split: a video, a scene, or copies of one image."""
+
+import bisect
+import os
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Literal
+
+from turbgen.files import sha256_of_file
+from turbgen.sources.dataset import Dataset, SourceFrame
+from turbgen.sources.names import natural_order, original_of
+
+if TYPE_CHECKING:
+    from turbgen.sources.scenes import Scenes
+
+SplitBy = Literal["video", "frame"]
+Groups = dict[str, list[SourceFrame]]
+
+_WIDEST_GAP = 8
+
+
+class Grouping:
+    def __init__(self, dataset: Dataset, by: SplitBy) -> None:
+        self._folder, self._frames, self._by = f"{dataset.images}/", dataset.frames, by
+        first_copy = {name: names[0] for names in self._copies for name in names}
+        originals = defaultdict(list)
+        for frame in dataset.frames:
+            if by == "video" and frame.video_id is None:
+                name = first_copy.get(frame.file_name, frame.file_name)
+                originals[original_of(name)].append(frame)
+        self._unnamed = [originals[name] for name in sorted(originals, key=natural_order)]
+        """In order, the frames that name no video, each with its copies."""
+
+    def groups(self, shares: Collection[float]) -> Groups:
+        """By name, with enough small ones that each share of the frames can be held out."""
+        groups: Groups = defaultdict(list)
+        for frame in self._frames:
+            if self._by == "frame":
+                groups[original_of(frame.file_name)].append(frame)
+            elif frame.video_id is not None:
+                groups[f"video/{frame.video_id}"].append(frame)
+        for start, stop in pairwise(self._cuts(shares) if self._unnamed else []):
+            groups[f"run/{start}"] = [f for copies in self._unnamed[start:stop] for f in copies]
+        return self._with_copies_joined(groups)
+
+    def too_close(self, sides: dict[str, str]) -> set[str]:
+        """Frames to leave unused, where a split had to cut through a scene."""
+        side_at = [sides[copies[0].file_name] for copies in self._unnamed]
+        most = min(_WIDEST_GAP, len(side_at) // 50)
+        if not most or self._scenes.are_stills():
+            return set()
+        sizes, close = Counter(side_at), set()
+        for cut in range(1, len(side_at)):
+            if side_at[cut - 1] == side_at[cut]:
+                continue
+            # The gap comes out of the larger side.
+            is_before = sizes[side_at[cut - 1]] > sizes[side_at[cut]]
+            held, step = (cut, -1) if is_before else (cut - 1, 1)
+            for index in range(held + step, held + step * (most + 1), step):
+                is_same_side = 0 <= index < len(side_at) and side_at[index] == side_at[held + step]
+                if not (is_same_side and self._scenes.are_alike(held, index)):
+                    break
+                close |= {frame.file_name for frame in self._unnamed[index]}
+        return close
+
+    @cached_property
+    def _scenes(self) -> "Scenes":
+        from turbgen.sources.scenes import Scenes
+
+        return Scenes([self._folder + copies[0].pixel_file for copies in self._unnamed])
+
+    def _cuts(self, shares: Collection[float]) -> list[int]:
+        """Between folders, and then at the surest changes of scene until the shares fit."""
+        count = len(self._unnamed)
+        folders = [posixpath.dirname(copies[0].file_name) for copies in self._unnamed]
+        cuts = [0, *(at for at in range(1, count) if folders[at] != folders[at - 1]), count]
+
+        def shares_fit() -> bool:
+            lengths = [stop - start for start, stop in pairwise(cuts)]
+            return len(lengths) > len(shares) and all(
+                sum(n for n in lengths if n <= max(1.2 * share * count, 1))
+                >= 0.8 * together * count
+                for share, together in zip(sorted(shares), accumulate(sorted(shares)), strict=True)
+            )
+
+        if count < 2 or shares_fit():
+            return cuts
+        if self._scenes.are_stills():
+            return list(range(count + 1))
+        for cut in self._scenes.cuts():
+            if cut not in cuts:
+                bisect.insort(cuts, cut)
+            if shares_fit():
+                break
+        return cuts
+
+    def _with_copies_joined(self, groups: Groups) -> Groups:
+        joined = {name: name for name in groups}
+
+        def root(name: str) -> str:
+            while joined[name] != name:
+                name = joined[name]
+            return name
+
+        group_of = {frame.file_name: name for name, frames in groups.items() for frame in frames}
+        for copies in self._copies:
+            first, *others = sorted({root(group_of[name]) for name in copies})
+            joined.update(dict.fromkeys(others, first))
+        merged: Groups = defaultdict(list)
+        for name, frames in groups.items():
+            merged[root(name)] += frames
+        return merged
+
+    @cached_property
+    def _copies(self) -> list[list[str]]:
+        """Lists of frames whose files are the same. Only files of equal size are read."""
+        by_size, by_content = defaultdict(list), defaultdict(list)
+        for frame in self._frames:
+            with suppress(OSError):
+                by_size[os.stat(self._folder + frame.pixel_file).st_size].append(frame)  # noqa: PTH116
+        for size, frames in by_size.items():
+            for frame in frames if size and len(frames) > 1 else ():
+                with suppress(OSError):
+                    content = sha256_of_file(self._folder + frame.pixel_file)
+                    by_content[content].append(frame.file_name)
+        return [names for names in by_content.values() if len(names) > 1]
