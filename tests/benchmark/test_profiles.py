@@ -71,6 +71,8 @@ def test_a_profile_from_notepad_reads_the_same(tmp_path):
         ("on_the_fly.mine", "simulators.zernike", "built in"),
         ("[on_the_fly.mine]", "[arm.typo]\n[on_the_fly.mine]", "needs `like`"),
         ("[on_the_fly.mine]", "[arm.blur]\nlike = 'clean'\n[on_the_fly.mine]", "already an arm"),
+        ("p = 0.5", "p = 0.5\nseeds = [1]", "unknown field `seeds`"),
+        ("p = 0.5", "[simulators.x]\nname = 'geometric'\nseeds = [1]", "no parameter 'seeds'"),
         ("steps = 4", "epochs = 4\nstart = { steps = 9 }", "need steps"),
         pytest.param("p = 0.5", "p = " + "[" * 9000 + "]" * 9000, "more than 16", id="lists"),
         pytest.param("p = 0.5", "p." * 9000 + "p = 1", "more than 16", id="dots"),

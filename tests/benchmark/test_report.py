@@ -61,7 +61,7 @@ class Page(HTMLParser):
     def handle_data(self, data):
         self.text += data
         if self.in_cell:
-            self.rows[-1][-1] += data
+            self.rows[-1][-1] += data.replace("\xa0", " ")
 
 
 def page_of(lab):
@@ -231,12 +231,12 @@ def test_the_finding_says_what_the_numbers_do(analysis, gain, noise, verdict):
         for seed, by_test in control.resampled.items()
     }
     arms = [control, replace(turbulent, resampled=changed)]
-    text = finding(replace(analysis, arms=arms))[0]
+    text = finding(replace(analysis, arms=arms))[1]
     shown = "+5.0" if gain > 0 else "−5.0"
-    assert f"the study's recipe {verdict} on the study's three turbulent sets ({shown} [" in text
+    assert f"the study's recipe {verdict} on the study's turbulent sets ({shown} [" in text
     assert "unequal" not in text
     arms[0] = replace(analysis.arms[0], resampled=control.resampled)
-    assert "unequal steps" in finding(replace(analysis, arms=arms))[0]
+    assert "unequal steps" in finding(replace(analysis, arms=arms))[1]
 
 
 def test_columns_of_gamma_are_in_order(analysis):
@@ -252,7 +252,8 @@ def test_latex_holds_the_pages_numbers_and_keeps_text_as_text(finished):
     assert latex.isascii() and r"\input" not in latex
     label = r"=SUM(1) \textless{}b\textgreater{}x\textless{}/b\textgreater{} \textbar{} {*}y{*} "
     label += r"\$z\textasciicircum{}\$ {[}a{]}(b) \& \`{}c\`{} \textbackslash{}input\{x\} 5\% \#1"
-    assert f"{label} & {STUDY} & {100 * mean_ap(finished, 'turbulent', 'p2s'):.1f} & " in latex
+    assert rf"{{\itshape {label}}}" in latex
+    assert f"{STUDY} & {100 * mean_ap(finished, 'turbulent', 'p2s'):.1f} & " in latex
     assert latex.count(r"\begin{tabular}") == page_of(finished).tags.count("table")
 
 
@@ -268,4 +269,16 @@ def test_a_report_on_validation_frames_says_so_and_shows_no_published_score(tmp_
     text = lab.benchmark("--on", "validation", "--tests", "clean,gamma50,geometric").stdout
     assert "on validation frames" in text.splitlines()[0] and "(published)" not in text
     assert (lab.runs / "validation/report/curves.pdf").exists()
+    latex = (lab.runs / "validation/report/tables.tex").read_text("utf-8")
+    assert latex.count("Scored on validation frames.}") == latex.count(r"\caption") > 0
     assert not (lab.runs / "report").exists() and not list(lab.runs.glob("sets/test-*"))
+
+
+@pytest.mark.slow
+def test_workers_resample_as_one_process_does(finished, analysis, monkeypatch):
+    monkeypatch.setattr("turbgen.benchmark.workers.WORTH_WORKERS_BYTES", 0)
+    gains = [
+        [pair.gain(test) for pair in each.comparisons() for test in each.tests]
+        for each in (analysis, analyse(finished.runs, workers=2))
+    ]
+    assert gains[0] == gains[1] != []

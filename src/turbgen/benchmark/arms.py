@@ -40,8 +40,10 @@ def arm_recipes(profile: Profile, detector: DetectorSettings) -> dict[str, ArmRe
     if detector.epochs and arms - {"clean", "turbulent"}:
         # The turbulent arm sets their steps, and the control is their baseline.
         arms |= {"turbulent", "control"}
-    in_order = dict.fromkeys([*STUDY_ARMS, *profile.arms])
-    return {arm: _recipe(arm, profile, detector) for arm in in_order if arm in arms}
+    # Unused tables are checked too: a key that is added at the end of a file lands in one.
+    in_order = dict.fromkeys([*STUDY_ARMS, *profile.arms, *profile.on_the_fly])
+    recipes = {arm: _recipe(arm, profile, detector) for arm in in_order}
+    return {arm: recipe for arm, recipe in recipes.items() if arm in arms}
 
 
 def _check_names(profile: Profile) -> None:

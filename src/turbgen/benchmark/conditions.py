@@ -48,6 +48,7 @@ def conditions_of(profile: Profile) -> dict[str, Condition]:
     for name in profile.simulators:
         if name == "clean" or name in _NAMED or _gamma(name) is not None:
             raise TurbgenError(f"The test set {name!r} is built in. Rename [simulators.{name}].")
+        _rendered(name, profile)  # Even if unused: a key added at the end of a file lands in it.
     names = ("geometric" if _gamma(name) == 100 else name for name in names_of_tests(profile))
     conditions = {name: _rendered(name, profile) for name in names}
     for folder in dict.fromkeys(map(Path, profile.test_sets)):

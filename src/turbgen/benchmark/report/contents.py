@@ -58,6 +58,7 @@ def report_contents(analysis: Analysis, published: Published) -> Document:
         warnings=_warnings(analysis, published),
         paragraphs=paragraphs,
         sections=[section for section in sections if section.rows],
+        in_every_caption="Scored on validation frames." if on_validation else "",
     )
 
 

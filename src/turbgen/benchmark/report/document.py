@@ -51,6 +51,8 @@ class Document:
     warnings: list[str]
     paragraphs: list[str]
     sections: list[Section]
+    in_every_caption: str = ""
+    """What a table must still say when it is copied out alone."""
 
 
 def arm_label(name: str) -> str:

@@ -15,16 +15,17 @@ _RECIPES = {
 }
 _PLACES = {
     "clean": "clean frames",
-    STUDY_MEAN: "the study's three turbulent sets",
+    STUDY_MEAN: "the study's turbulent sets",
     "camera": "the camera set",
 }
 
 
 def finding(analysis: Analysis) -> list[str]:
-    """A paragraph for each detector, and one on how far they can be trusted."""
+    """A few sentences for each detector, then how far they can be trusted."""
     tests = _headline_tests(analysis)
     detectors = dict.fromkeys(arm.detector for arm in analysis.arms)
-    return [*(_of_detector(analysis, name, tests) for name in detectors), _basis(analysis)]
+    sentences = [each for name in detectors for each in _of_detector(analysis, name, tests)]
+    return [*sentences, _basis(analysis)]
 
 
 def _headline_tests(analysis: Analysis) -> list[str]:
@@ -33,7 +34,7 @@ def _headline_tests(analysis: Analysis) -> list[str]:
     return [*others[-MOST_NAMED:], *(test for test in ("camera", "clean") if test in tests)]
 
 
-def _of_detector(analysis: Analysis, detector: str, tests: list[str]) -> str:
+def _of_detector(analysis: Analysis, detector: str, tests: list[str]) -> list[str]:
     arms = {arm.name: arm for arm in analysis.arms if arm.detector == detector}
     clean = analysis.clean_arm(detector)
     sentences = [_level(analysis, arms.get(clean) or next(iter(arms.values())), tests)]
@@ -41,12 +42,13 @@ def _of_detector(analysis: Analysis, detector: str, tests: list[str]) -> str:
     named += [name for name in arms if name not in (*named, "clean", "control", START)]
     for name in named[:MOST_NAMED]:
         if pair := analysis.compare(detector, name, clean):
-            sentences.append(f"Against that, {_recipe(name)} {_effect(analysis, pair, tests)}")
+            effect = _effect(analysis, pair, tests)
+            sentences.append(f"Against clean training, {_recipe(name)} {effect}")
     for rival in ("turbulent", "blur"):
         if pair := analysis.compare(detector, "recommended", rival):
             effect = _effect(analysis, pair, [t for t in tests if t != "clean"] or tests)
             sentences.append(f"Against {_recipe(rival)}, {_recipe('recommended')} {effect}")
-    return " ".join(sentences)
+    return sentences
 
 
 def _level(analysis: Analysis, arm: Arm, tests: list[str]) -> str:
@@ -82,6 +84,8 @@ def _basis(analysis: Analysis) -> str:
     counts = sorted({len(labels.images) for labels in analysis.labels.values()})
     frames = " or ".join(f"{count:,}" for count in counts)
     text = f"Scored on {frames} {analysis.record.on} frames."
+    if STUDY_MEAN in analysis.tests:
+        text += " For the study's turbulent sets, figures are the mean of the three."
     if not any(analysis.comparisons()):
         return text
     seeds = min(len(arm.results) for arm in analysis.arms if None not in arm.results)

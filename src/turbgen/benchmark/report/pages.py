@@ -61,7 +61,7 @@ def _html_table(section: Section) -> str:
     def cell(tag: str, column: int, text: str) -> str:
         if column < section.text_columns:
             return f'<{tag} class="text">{escape(text)}</{tag}>'
-        value, interval = value_and_interval(text)
+        value, interval = value_and_interval(text.replace(" = ", "\xa0=\xa0"))
         below = f" <small>{escape(interval)}</small>" if interval else ""
         return f'<{tag} class="number">{escape(value)}{below}</{tag}>'
 

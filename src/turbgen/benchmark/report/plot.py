@@ -13,7 +13,6 @@ from turbgen.benchmark.results import START
 from turbgen.evaluation.bootstrap import Estimate
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 FIGURES = ("gain", "strength", "curves")
@@ -52,7 +51,7 @@ def figure_files(analysis: Analysis) -> dict[str, dict[str, bytes]]:
         if pair.baseline.name == analysis.clean_arm(pair.arm.detector)
     ]
     with rc_context(STYLE):
-        figures = {"strength": _by_test(analysis, ap, "AP, %")}
+        figures = {"strength": _by_test(analysis, ap, "AP, %", least=0)}
         if gains:
             figures["gain"] = _by_test(analysis, gains, "Gain over clean training, points of AP")
         if ladders := _ladders(analysis):
@@ -62,11 +61,13 @@ def figure_files(analysis: Analysis) -> dict[str, dict[str, bytes]]:
         }
 
 
-def _by_test(analysis: Analysis, series: Series, quantity: str) -> "Figure":
+def _by_test(
+    analysis: Analysis, series: Series, quantity: str, least: float | None = None
+) -> "Figure":
     """Test sets run down the side, where their names have room however many there are."""
     tests, groups = analysis.tests, _by_detector(series)
     row_in = max(0.3, 0.08 * (1 + max(map(len, groups))))
-    figure, grid = _panels(groups, 1, 0.6 + row_in * len(tests))
+    figure, grid = _panels(analysis, groups, 1, 0.6 + row_in * len(tests))
     for (panel,), group in zip(grid, groups, strict=True):
         for index, (arm, estimate_of) in enumerate(group):
             value, low, high = _percent([estimate_of(test) for test in tests])
@@ -79,8 +80,7 @@ def _by_test(analysis: Analysis, series: Series, quantity: str) -> "Figure":
         panel.axvline(0, color="0.3", linewidth=0.8)
         panel.set_yticks(range(len(tests)), [_short(analysis.label_of(test)) for test in tests])
         panel.set(ylim=(len(tests) - 0.5, -0.5), xlabel=f"{quantity}, with 95% intervals")
-        if panel.dataLim.x0 >= 0 and quantity.startswith("AP"):
-            panel.set_xlim(left=0)
+        panel.set_xlim(left=least)
         panel.grid(axis="x")
     return _with_legend(figure)
 
@@ -100,14 +100,16 @@ def _ladders(analysis: Analysis) -> dict[str, dict[str, float]]:
 
 def _curves(analysis: Analysis, series: Series, ladders: dict[str, dict[str, float]]) -> "Figure":
     groups = _by_detector(series)
-    figure, grid = _panels(groups, len(ladders), 2.6)
+    figure, grid = _panels(analysis, groups, len(ladders), 2.6)
     for panels, group in zip(grid, groups, strict=True):
         for panel, (axis, ladder) in zip(panels, ladders.items(), strict=True):
-            x = list(ladder.values())
-            for arm, estimate_of in group:
+            values = np.array(list(ladder.values()))
+            for index, (arm, estimate_of) in enumerate(group):
+                # Side by side, so that the intervals do not hide each other.
+                x = values + (index - (len(group) - 1) / 2) * np.ptp(values) / 120
                 value, low, high = _percent([estimate_of(test) for test in ladder])
                 style = _style(analysis, arm)
-                panel.fill_between(x, low, high, color=style["color"], alpha=0.1, linewidth=0)
+                panel.vlines(x, low, high, color=style["color"], linewidth=0.8, alpha=0.6)
                 panel.plot(x, value, **style)
             panel.set(xlabel=axis, ylabel="AP, %, with 95% intervals", ylim=(0, None))
             panel.grid()
@@ -119,14 +121,17 @@ def _by_detector(series: Series) -> list[Series]:
     return [[each for each in series if each[0].detector == name] for name in detectors]
 
 
-def _panels(groups: list[Series], columns: int, height_in: float) -> tuple["Figure", Any]:
+def _panels(
+    analysis: Analysis, groups: list[Series], columns: int, height_in: float
+) -> tuple["Figure", Any]:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(WIDTH_IN, 0.4 + height_in * len(groups)), layout="constrained")
     grid = figure.subplots(len(groups), columns, squeeze=False)
-    first: Axes
     for first, group in zip(grid[:, 0], groups, strict=True):
         first.set_title(_short(group[0][0].label, 60), loc="left", fontweight="bold")
+        if analysis.record.on == "validation":
+            first.set_title("validation frames", loc="right")
     return figure, grid
 
 
