@@ -7,7 +7,7 @@ import pytest
 import torch
 from doc_examples import python_example
 
-from turbgen import P2S, Frame, Geometric, StrengthRange, TurbgenError, Zernike
+from turbgen import P2S, Chain, Frame, Geometric, Sensor, StrengthRange, TurbgenError, Zernike
 from turbgen.augment.batched import BatchedTurbulence
 from turbgen.optics.cameras import CAMERAS
 from turbgen.validation.contrast import otf_checks
@@ -15,7 +15,8 @@ from turbgen.validation.theory import Theory
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the model's range")
 
-DEVICES = ["cpu", *(["cuda"] if torch.cuda.is_available() else [])]
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, NO_GPU])]
 LONG_RANGE = P2S(CAMERAS["long-range-mwir"])
 SHAPE = (70, 93)
 
@@ -128,7 +129,7 @@ class TestEachSimulator:
     def test_no_value_is_read_back_to_the_host(self, simulator):
         # A meta tensor has no values, so any such read raises.
         images = torch.empty((2, 3, *SHAPE), device="meta")
-        batch = BatchedTurbulence(simulator)(images, torch.empty(2, device="meta"))
+        batch = BatchedTurbulence(Chain([simulator, Sensor()]))(images, [1.0, 2.0])
         assert batch.images.is_meta
         assert batch.images.shape == images.shape
 
@@ -138,6 +139,104 @@ class TestEachSimulator:
         with torch.autocast(device.type, torch.bfloat16):
             again = copy.deepcopy(module)(images, None, seeded(device)).images
         assert torch.allclose(again, plain, atol=1e-5)
+
+
+def noisy_batch(device):
+    """A grey frame as three channels and a colour one, each with a noisier sky and padding."""
+    rng = np.random.default_rng(0)
+    sky = np.arange(240)[:, None] < 100
+    shared = np.where(sky, 50, 180) + np.where(sky, 6, 3) * rng.standard_normal((2, 1, 240, 300))
+    frames = shared + np.array([0, 2])[:, None, None, None] * rng.standard_normal((2, 3, 240, 300))
+    frames[..., 200:, :] = 114
+    return torch.tensor(frames.round().astype(np.uint8), device=device)
+
+
+@pytest.mark.parametrize(
+    "sensor",
+    [Sensor(), Sensor(noise_grey=5, fixed_pattern_grey=2, column_grey=1, sharpen=0.5)],
+    ids=["measured", "stated"],
+)
+def test_the_sensor_adds_the_numpy_path_s_noise(sensor, device):
+    chain, images = Chain([Geometric(sigma_b_px=1.5), sensor]), noisy_batch(device)
+
+    def figures(image):
+        """Noise, its fine part and its coloured part, in the sky, the road and the padding."""
+        areas = [image[:, rows].astype(float) for rows in np.s_[:88, 112:188, 215:]]
+        return [each.std() for a in areas for each in (a, np.diff(a), a[0] - a[1])]
+
+    rendered = BatchedTurbulence(chain)(images, None, seeded(device)).images.cpu().numpy()
+
+    for image, ours in zip(images.cpu().numpy(), rendered, strict=True):
+        theirs = chain(image.transpose(1, 2, 0), np.random.default_rng(0)).image
+        assert figures(ours) == pytest.approx(figures(theirs.transpose(2, 0, 1)), rel=0.05)
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 5), (3, 8, 8), (2, 9, 40)])
+def test_the_sensor_leaves_tiny_and_constant_frames_alone(shape, device):
+    flat = torch.full((2, *shape), 0.5, device=device, requires_grad=True)
+    images = BatchedTurbulence(Chain([Geometric(), Sensor()]))(flat).images
+    assert torch.allclose(images, flat, atol=1e-5)
+    assert images.requires_grad
+
+
+def test_a_batch_that_is_rendered_in_parts_keeps_its_order(monkeypatch):
+    monkeypatch.setattr("turbgen.augment.batched._VALUES_AT_ONCE", 2 * 2 * 64 * 64)
+    levels = torch.arange(5.0)[:, None, None, None].expand(-1, 1, 64, 64)
+
+    batch = BatchedTurbulence(Geometric())(levels, [0, 100, 0, 0, 100])
+
+    assert torch.allclose(batch.images, levels, atol=1e-5)
+    assert (batch.shift_px.flatten(1).std(1) > 0).tolist() == [False, True, False, False, True]
+
+
+MATMUL = torch.backends.cuda.matmul
+WAYS_TO_TF32 = {
+    "overall": lambda: torch.set_float32_matmul_precision("high"),
+    "allow_tf32": lambda: setattr(MATMUL, "allow_tf32", True),
+}
+if hasattr(MATMUL, "fp32_precision"):
+    WAYS_TO_TF32["fp32_precision"] = lambda: setattr(MATMUL, "fp32_precision", "tf32")
+
+
+def precision_settings():
+    try:
+        overall = torch.get_float32_matmul_precision()
+    except RuntimeError:  # It was set in two ways that disagree.
+        overall = None
+    return overall, getattr(MATMUL, "fp32_precision", None)
+
+
+@pytest.mark.parametrize("way", WAYS_TO_TF32)
+@pytest.mark.parametrize("simulator", [Geometric(), LONG_RANGE], ids=["geometric", "p2s"])
+def test_tf32_changes_no_pixel_and_stays_as_the_caller_set_it(simulator, way, device):
+    # Sides that are multiples of 8, as tensor cores like them.
+    images = torch.rand((3, 2, 128, 160), generator=seeded(device, 9), device=device)
+    module, before = BatchedTurbulence(simulator), precision_settings()
+    exact = module(images, None, seeded(device))
+    try:
+        WAYS_TO_TF32[way]()
+        chosen = precision_settings()
+        batch = module(images, None, seeded(device))
+        assert precision_settings() == chosen != before
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    # TF32 would err by about 1e-3. A GPU's scatter adds in any order, which errs by about 1e-6.
+    assert (batch.images - exact.images).abs().max().item() < 2e-5
+    assert (batch.shift_px - exact.shift_px).abs().max().item() < 2e-5
+
+
+@pytest.mark.cuda
+@NO_GPU
+@pytest.mark.parametrize("camera", CAMERAS)
+def test_sixteen_colour_frames_take_under_3_gb_of_a_gpu(camera):
+    module = BatchedTurbulence(Chain([P2S(CAMERAS[camera]), Sensor()]))
+    torch.cuda.reset_peak_memory_stats()
+    held = torch.cuda.memory_allocated()
+
+    images = module(torch.rand((16, 3, 512, 640), device="cuda")).images
+
+    assert torch.cuda.max_memory_allocated() - held < 3e9
+    assert images.mean().item() == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_range_gives_each_sample_its_own_strength():
@@ -150,6 +249,9 @@ def test_a_range_gives_each_sample_its_own_strength():
     ("simulator", "images", "strength", "message"),
     [
         (Zernike(), torch.zeros(1, 1, 8, 8), None, "not zernike"),
+        (Chain([Sensor(), Geometric()]), torch.zeros(1, 1, 8, 8), None, r"not sensor\+geometric"),
+        (Geometric(fps=30), torch.zeros(1, 1, 8, 8), None, "geometric's fps"),
+        (Chain([P2S(), Sensor(jpeg_quality=80)]), torch.zeros(1, 1, 8, 8), None, "jpeg_quality"),
         (Geometric(), torch.zeros(1, 8, 8), None, r"\(B, C, H, W\)"),
         (Geometric(), torch.zeros(1, 1, 8, 8).long(), None, "int64"),
         (Geometric(), torch.zeros(2, 1, 8, 8), [1, 2, 3], "one strength or 2"),

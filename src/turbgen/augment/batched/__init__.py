@@ -1,20 +1,32 @@
-"""Geometric and P2S turbulence for whole batches of torch tensors, on any device."""
+"""Geometric and P2S turbulence, and the sensor, for batches of torch tensors on any device."""
 
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from turbgen.augment.batched.geometric import BatchedGeometric
 from turbgen.augment.batched.p2s import BatchedP2S
+from turbgen.augment.batched.precision import full_precision
+from turbgen.augment.batched.sensor import BatchedSensor
 from turbgen.errors import TurbgenError
-from turbgen.simulators import P2S, Geometric, Stage, StrengthRange
+from turbgen.simulators import P2S, Geometric, Sensor, Stage, StrengthRange
 
 __all__ = ["Batch", "BatchedTurbulence"]
 
 Renderer = BatchedGeometric | BatchedP2S
+
+# A batch is rendered in parts of about this many values, which bounds the working memory.
+_VALUES_AT_ONCE = 4_000_000
+# A parameter that is not listed is refused, so that a new one cannot be ignored unnoticed.
+_HONOURED: dict[type, str] = {
+    Geometric: "gamma sigma_d_px sigma_b_px literal correlation_time_s",
+    P2S: "optics grid_px model_sha256 diffraction sharp_shifts wind_m_s wind_direction_deg",
+    Sensor: "noise_grey netd_k grey_per_k fixed_pattern_grey column_grey sharpen",
+}
 
 
 class Batch(NamedTuple):
@@ -33,21 +45,34 @@ class BatchedTurbulence(torch.nn.Module):
     Parameters
     ----------
     simulator
-        ``Geometric``, ``P2S``, or a ``StrengthRange`` of either. P2S's basis is ranked for the
-        simulator's own D/r0, which no sample may exceed.
+        ``Geometric``, ``P2S``, or a ``StrengthRange`` of either, alone or in a ``Chain`` before a
+        ``Sensor``. P2S's basis is ranked for the simulator's own D/r0, which no sample may exceed.
     """
 
     def __init__(self, simulator: Stage) -> None:
         super().__init__()
+        whole, (simulator, *later) = simulator, simulator.stages
         self.low = self.high = simulator.strength
         if isinstance(simulator, StrengthRange):
             self.low, self.high, simulator = simulator.low, simulator.high, simulator.simulator
-        if not isinstance(simulator, Geometric | P2S):
-            raise TurbgenError(f"The batched path takes Geometric or P2S, not {simulator.name}.")
+        # Exact types, since a subclass may render otherwise.
+        if type(simulator) not in (Geometric, P2S) or [*map(type, later)] not in ([], [Sensor]):
+            raise TurbgenError(
+                f"The batched path takes Geometric or P2S, with or without a Sensor after it, not "
+                f"{whole.name}. Use turbgen.augment.Turbulence for that."
+            )
+        for stage in (simulator, *later):
+            honoured = ["name", *_HONOURED[type(stage)].split()]
+            if others := [key for key in stage.recipe() if key not in honoured]:
+                raise TurbgenError(
+                    f"The batched path does not implement {stage.name}'s {others[0]}. Leave it "
+                    "out, or use turbgen.augment.Turbulence."
+                )
         for note in simulator.notes():
             warnings.warn(note, stacklevel=2)
-        self.simulator = simulator
-        self._renderers: dict[tuple[tuple[int, int], torch.device], Renderer] = {}
+        self.simulator: Stage = simulator
+        self.sensor = next((stage for stage in later if isinstance(stage, Sensor)), None)
+        self._prepared: dict[tuple[tuple[int, ...], torch.device], Any] = {}
 
     def forward(
         self,
@@ -61,34 +86,52 @@ class BatchedTurbulence(torch.nn.Module):
         if not images.is_floating_point() and images.dtype != torch.uint8:
             raise TurbgenError(f"A batch must be float or uint8, not {images.dtype}.")
         strengths = self._strengths(strength, images, generator)
-        renderer = self.renderer((images.shape[2], images.shape[3]), images.device)
-        # Half precision cannot place a pixel in a frame, so autocast must not reach in here.
-        autocast_device = "cpu" if images.is_meta else images.device.type
-        with torch.autocast(autocast_device, enabled=False):
-            noise = torch.randn(
-                (len(images), *renderer.noise_shape),
-                generator=generator,
-                device=images.device,
-                dtype=torch.float32,
-            )
-            rendered, shift_px = renderer(images.float(), noise, strengths)
-        if images.dtype == torch.uint8:
-            rendered = rendered.round().clamp(0, 255)
-        return Batch(rendered.to(images.dtype), shift_px, strengths)
+        step = max(1, _VALUES_AT_ONCE // ((images.shape[1] + 1) * images[0, 0].numel()))
+        parts = [
+            self._render(*part, generator)
+            for part in zip(images.split(step), strengths.split(step), strict=True)
+        ]
+        rendered, shift_px = (torch.cat(each) for each in zip(*parts, strict=True))
+        return Batch(rendered, shift_px, strengths)
 
     def renderer(self, shape: tuple[int, int], device: torch.device) -> Renderer:
         """The function of images, white noise and strengths for one frame size and device."""
-        if (shape, device) not in self._renderers:
-            if len(self._renderers) >= 16:
-                del self._renderers[next(iter(self._renderers))]
+        kind = BatchedP2S if isinstance(self.simulator, P2S) else BatchedGeometric
+        return self._once(kind, self.simulator, shape, device)
+
+    def _render(
+        self, images: Tensor, strengths: Tensor, generator: torch.Generator | None
+    ) -> tuple[Tensor, Tensor]:
+        device, source, is_rounded = images.device, images.float(), images.dtype == torch.uint8
+        renderer = self.renderer((images.shape[2], images.shape[3]), device)
+        shape = (len(images), *renderer.noise_shape)
+        noise = torch.randn(shape, generator=generator, device=device, dtype=torch.float32)
+        render = full_precision(device)(renderer)
+        if source.requires_grad and torch.is_grad_enabled():
+            # The backward pass renders each part again, rather than keep a weight for each kernel.
+            rendered, shift_px = checkpoint(
+                render, source, noise, strengths, use_reentrant=False, preserve_rng_state=False
+            )
+        else:
+            rendered, shift_px = render(source, noise, strengths)
+        if self.sensor is not None:
+            sensor = self._once(BatchedSensor, self.sensor, tuple(images.shape[1:]), device)
+            with full_precision(device):
+                rendered = sensor(source, rendered, is_rounded, generator)
+        if is_rounded:
+            rendered = rendered.round().clamp(0, 255)
+        return rendered.to(images.dtype), shift_px
+
+    def _once(
+        self, kind: Callable[..., Any], stage: Stage, shape: tuple[int, ...], device: torch.device
+    ) -> Any:
+        if (shape, device) not in self._prepared:
+            if len(self._prepared) >= 16:
+                del self._prepared[next(iter(self._prepared))]
             # Constants made during validation must still serve a later backward pass.
             with torch.inference_mode(False):
-                self._renderers[shape, device] = (
-                    BatchedP2S(self.simulator, shape, device)
-                    if isinstance(self.simulator, P2S)
-                    else BatchedGeometric(self.simulator, shape, device)
-                )
-        return self._renderers[shape, device]
+                self._prepared[shape, device] = kind(stage, shape, device)
+        return self._prepared[shape, device]
 
     def _strengths(
         self,
@@ -104,13 +147,9 @@ class BatchedTurbulence(torch.nn.Module):
         if strength.shape not in ((), (count,)):
             raise TurbgenError(f"Give one strength or {count}, not {tuple(strength.shape)}.")
         most = self.high * (1 + 1e-6) if isinstance(self.simulator, P2S) else 1e6
-        valid = ((strength >= 0) & (strength <= most)).all()
-        message = (
-            f"Strengths must be from 0 to {most:.4g}. For stronger P2S turbulence, build the "
-            "module from simulator.with_strength(the highest)."
-        )
-        if strength.device.type != "cpu":
-            torch._assert_async(valid, message)  # Reading the answer would stall the device.
-        elif not valid:
-            raise TurbgenError(message)
+        if not ((strength >= 0) & (strength <= most)).all():
+            raise TurbgenError(
+                f"Strengths must be from 0 to {most:.4g}. For stronger P2S turbulence, build the "
+                "module from simulator.with_strength(the highest)."
+            )
         return strength.to(device, non_blocking=True).expand(count)

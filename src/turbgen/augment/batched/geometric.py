@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from turbgen.augment.batched.blur import BatchedBlur
 from turbgen.augment.batched.tensors import on_device
 from turbgen.optics import separable
-from turbgen.optics.tilt import mirrored
 from turbgen.simulators import Geometric
 
 
@@ -18,22 +18,12 @@ class BatchedGeometric:
             on_device(separable.noise_axis(size, simulator.sigma_d_px).matrix(), device)
             for size in shape
         )
-        self._taps = separable.gaussian_taps(simulator.sigma_b_px).tolist()
-        self._mirrored = [on_device(mirrored(size, len(self._taps) // 2), device) for size in shape]
+        self._blur = BatchedBlur(simulator.sigma_b_px, shape, device)
 
     def __call__(self, images: Tensor, noise: Tensor, gamma: Tensor) -> tuple[Tensor, Tensor]:
         noise = noise * (gamma * self._rms_px_per_gamma)[:, None, None, None]
         shift_px = self._rows @ noise @ self._columns.T
         return _warp(self._blur(images), shift_px), shift_px
-
-    def _blur(self, images: Tensor) -> Tensor:
-        # Shifted sums, since cuDNN's convolutions round to 10 bits by default.
-        for axis, index in enumerate(self._mirrored, start=2):
-            size, padded = images.shape[axis], images.index_select(axis, index)
-            images = padded.narrow(axis, 0, size) * self._taps[0]
-            for start, tap in enumerate(self._taps[1:], start=1):
-                images.add_(padded.narrow(axis, start, size), alpha=tap)
-        return images
 
 
 def _warp(images: Tensor, shift_px: Tensor) -> Tensor:
