@@ -1,0 +1,1 @@
+"""Frames without labels. ``video`` reads a video file; ``reader`` that, an image or a folder."""

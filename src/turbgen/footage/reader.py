@@ -1,0 +1,61 @@
+"""An image, a folder of images or a video file, as one stream of frames."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from turbgen.errors import TurbgenError
+from turbgen.footage.video import VIDEO_SUFFIXES, Video
+from turbgen.sources.images import read_image
+from turbgen.sources.names import natural_order
+
+IMAGE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm"}
+)
+
+
+@dataclass(frozen=True)
+class Images:
+    """Image files in natural order, so that 2.png comes before 10.png."""
+
+    path: Path
+    files: tuple[Path, ...]
+    fps: Fraction | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.files)
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """At full depth: (H, W), or (H, W, C) in BGR order."""
+        return map(read_image, self.files)
+
+
+Footage = Images | Video
+"""Each has ``path``, ``count``, ``fps`` and ``frames()``, which holds one frame at a time."""
+
+
+def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
+    if path.is_dir():
+        if not (files := tuple(_images_in(path, subfolders))):
+            raise TurbgenError(f"{path} holds no images. If it holds videos, name one of them.")
+        return Images(path, files)
+    if not path.exists():
+        raise TurbgenError(f"{path} does not exist.")
+    return Video.open(path) if path.suffix.lower() in VIDEO_SUFFIXES else Images(path, (path,))
+
+
+def _images_in(folder: Path, subfolders: bool, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:  # A link back to a folder that holds it.
+        return
+    for path in sorted(folder.iterdir(), key=lambda path: (natural_order(path.name), path.name)):
+        if path.name.startswith((".", "__MACOSX")):
+            continue
+        if not path.is_dir():
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                yield path
+        elif subfolders:
+            yield from _images_in(path, subfolders, (*above, real))
