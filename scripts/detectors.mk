@@ -3,12 +3,18 @@ DETECTORS := .venv-detectors/.installed
 DETECTOR_REQUIREMENTS := scripts/detector-requirements.txt
 PROFILE ?= smoke
 
-.PHONY: detectors test-detectors test-slow benchmark
+.PHONY: detectors test-detectors test-install test-slow gpu-check benchmark
 
 detectors: $(DETECTORS)
 
 test-detectors: $(DETECTORS)
-	$(DETECTOR_BIN)/pytest tests/frameworks -m "not slow"
+	$(DETECTOR_BIN)/pytest tests/frameworks -m "not slow and not install"
+
+test-install: $(DETECTORS)
+	$(DETECTOR_BIN)/pytest tests/frameworks/test_pip_install.py
+
+gpu-check: $(DETECTORS)
+	$(DETECTOR_BIN)/python scripts/gpu_check.py
 
 test-slow: $(DETECTORS)
 	$(DETECTOR_BIN)/pytest tests/frameworks -m slow
@@ -25,7 +31,8 @@ benchmark: $(CORE) $(DETECTORS)
 # of the headless build. So it is removed, and the headless one is put back.
 $(DETECTORS): $(DETECTOR_REQUIREMENTS) setup.cfg
 	$(PYTHON) -m venv .venv-detectors
-	$(DETECTOR_BIN)/pip install --quiet -r $(DETECTOR_REQUIREMENTS) -e ".[report]"
+	$(DETECTOR_BIN)/pip install --quiet -r $(DETECTOR_REQUIREMENTS) \
+		-e ".[ultralytics,mmdet,huggingface]"
 	$(DETECTOR_BIN)/pip uninstall --quiet --yes opencv-python
 	$(DETECTOR_BIN)/pip install --quiet --force-reinstall --no-deps \
 		--constraint $(DETECTOR_REQUIREMENTS) opencv-python-headless

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import torch
 
-from turbgen.detectors import shipped
+from turbgen.detectors import checkpoints, shipped
 from turbgen.detectors.yolov8 import isolate_ultralytics
 from turbgen.sets.plan import Settings, plan_test, plan_train
 from turbgen.sets.render import render_sets
@@ -171,6 +171,19 @@ def training_batches():
 
     with torch.nn.modules.module.register_module_forward_pre_hook(record):
         yield seen
+
+
+@contextmanager
+def stopped_after_its_first_save(monkeypatch):
+    save = checkpoints.save
+
+    def save_and_die(path, content):
+        save(path, content)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "save", save_and_die)
+        yield
 
 
 def _adopt_statistics(model, forward):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import torch
 from frameworks import adapter_kit as kit  # isort: split
 
-from turbgen import TurbgenError
+from turbgen import TurbgenError, detectors
 from turbgen.augment.sample_stream import RoundSampler
 from turbgen.detectors import checkpoints, machine
 from turbgen.detectors.coco_set import read_set
@@ -222,3 +223,27 @@ def test_training_reports_its_first_steps(adapter, sets, tmp_path, capsys):
     kit.train(adapter, sets, tmp_path, steps=3)
 
     assert re.findall(r"^Step (\d+) of 3\b", capsys.readouterr().err, re.M) == ["1", "2", "3"]
+
+
+def test_a_new_detector_is_one_module_and_its_name(sets, tmp_path, monkeypatch):
+    (tmp_path / "corner.py").write_text("""
+import numpy as np
+from turbgen.detectors import contract
+from turbgen.detectors.prediction import FoundBoxes
+
+class Corner:
+    classes = ["car", "person"]
+    def __call__(self, image):
+        return FoundBoxes(np.array([[0, 0, 8, 8]]), np.ones(1), np.zeros(1, int))
+
+EXTRA, VARIANTS = "torch", {}
+COMMANDS = [contract.predict_command(lambda checkpoint, device: Corner())]
+""")
+    monkeypatch.setattr(detectors, "__path__", [*detectors.__path__, str(tmp_path)])
+    monkeypatch.setattr(detectors, "SHIPPED", (*detectors.SHIPPED, "corner"))
+    options = ["--checkpoint=none", f"--set={sets / 'test-clean'}", f"--out={tmp_path / 'p'}"]
+    monkeypatch.setattr(sys, "argv", ["detectors", "corner", "predict", *options])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        runpy.run_module("turbgen.detectors", run_name="__main__")
+
+    assert [d["category_id"] for d in json.loads((tmp_path / "p").read_bytes())] == [2, 2]

@@ -55,7 +55,7 @@ def test_the_manuals_example_trains_through_turbulence(data_yaml, sets, monkeypa
 
     monkeypatch.setattr(Geometric, "__call__", recording)
     monkeypatch.setattr(YOLO, "train", briefly)
-    exec(python_example("docs/adapters.md", "Turbulence in your own ultralytics training"), {})
+    exec(python_example("docs/augment.md", "ultralytics"), {})
 
     assert len(set(gammas)) == len(gammas) > 1
     assert list(data_yaml.parents[1].rglob("best.pt"))

@@ -111,17 +111,8 @@ def test_turbulence_changes_the_pixels_that_reach_the_model(adapter, sets, tmp_p
 
 @every_adapter
 def test_an_interrupted_run_ends_with_the_same_weights(adapter, sets, tmp_path, monkeypatch):
-    from turbgen.detectors import checkpoints
-
     whole = kit.train(adapter, sets, tmp_path / "whole", steps=None, epochs=2)
-    save = checkpoints.save
-
-    def save_and_die(path, content):
-        save(path, content)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "save", save_and_die)
+    with kit.stopped_after_its_first_save(monkeypatch):
         arguments = kit.train_arguments(adapter, sets, tmp_path / "cut", steps=None, epochs=2)
         assert kit.run(adapter, *arguments) != 0
     assert not (tmp_path / "cut" / "train.json").exists()

@@ -69,7 +69,7 @@ def assert_same_without_turbgen(adapter, run, sets):
 def test_a_trained_model_detects_the_same_without_turbgen(
     adapter, model, sets, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    monkeypatch.setattr("turbgen.detectors.contract.device", lambda: "cpu")
     kit.train(adapter, sets, tmp_path, model=model, steps=3)
 
     assert_same_without_turbgen(adapter, tmp_path, sets)
@@ -196,3 +196,21 @@ def test_a_checkpoint_in_the_first_releases_format_is_named(adapter, sets, tmp_p
     ]
 
     assert "0.1's own format" in kit.run(adapter, "predict", *rest)
+
+
+def test_rt_detr_predicts_but_is_not_trained(sets, tmp_path):
+    from ultralytics.nn.tasks import RTDETRDetectionModel
+
+    layers = [[-1, 1, "Conv", [16, 3, 2]] for _ in range(3)]
+    head = [[[1, 2], 1, "RTDETRDecoder", ["nc"]]]
+    model = RTDETRDetectionModel({"nc": 2, "backbone": layers, "head": head}, verbose=False)
+    model.names = {0: "car", 1: "person"}
+    for layer in model.model[-1].dec_score_head:
+        layer.bias.data[:] = torch.tensor([20, -20])
+    file = tmp_path / "rtdetr.pt"
+    torch.save({"model": model, "train_args": {"imgsz": 128}}, file)
+    found = kit.predict("yolov8", file, sets / "test-clean", tmp_path / "p")
+    training = kit.train_arguments("yolov8", sets, tmp_path / "run", model=None, weights=file)
+
+    assert {d["category_id"] for d in found} == {2}
+    assert "cannot be trained here" in kit.run("yolov8", *training)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from turbgen import __version__
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, explaining_broken_opencv
 
 # Command: (module, summary). Only the module of the command that runs is imported.
 COMMANDS = {
@@ -58,7 +58,8 @@ class Commands(click.Group):
         # as it loads.
         os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
         try:
-            return super().invoke(ctx)
+            with explaining_broken_opencv():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except (TurbgenError, OSError) as error:

@@ -1,13 +1,14 @@
 """Train and run detectors. Each one has the commands fetch, train and predict."""
 
 import os
+import shlex
 import sys
 
 import click
 
 from turbgen.detectors import SHIPPED, shipped
 from turbgen.detectors.machine import usable_gpus
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, explaining_broken_opencv
 
 
 @click.command()
@@ -16,22 +17,26 @@ def gpus() -> None:
     click.echo(usable_gpus())
 
 
+def _command_line(name: str | None) -> click.Group:
+    if name:
+        return click.Group(name, shipped(name).COMMANDS, help=shipped(name).__doc__)
+    return click.Group(commands=[*map(_command_line, SHIPPED), gpus], help=__doc__)
+
+
 def main(name: str | None = None) -> None:
     """Run the command line of every detector, or of ``name``. Bad input gets one message."""
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     # Each data-loading process takes one core, so NumPy must not start threads in it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    groups = {
-        each: click.Group(each, shipped(each).COMMANDS, help=shipped(each).__doc__)
-        for each in SHIPPED
-    }
     try:
-        (groups[name] if name else click.Group(commands=[*groups.values(), gpus], help=__doc__))()
+        with explaining_broken_opencv():
+            _command_line(name)()
     except ModuleNotFoundError as error:
         name = name or sys.argv[1]
         extra = shipped(name).EXTRA if name in SHIPPED else "torch"
-        sys.exit(f"Error: {error}. Run: {sys.executable} -m pip install 'turbgen[{extra}]'")
+        python = shlex.quote(sys.executable)
+        sys.exit(f"Error: {error}. Run: {python} -m pip install 'turbgen[{extra}]'")
     except (TurbgenError, OSError) as error:
         sys.exit(f"Error: {error}")
 
