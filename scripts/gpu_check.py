@@ -8,7 +8,6 @@ there is no usable GPU.
 
 import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -29,7 +28,6 @@ from turbgen.sources.source import Source
 
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = {"yolov8": "x", "rtmdet": "x", "dino": "r50"}
-STEPS = 10
 LINES_SHOWN = 60
 
 
@@ -57,7 +55,7 @@ def cuda_tests() -> str:
 
 
 def render_demo(folder: Path) -> None:
-    counts = {"train_videos": 4, "test_videos": 1, "frames_per_video": 2}
+    counts = {"train_videos": 11, "test_videos": 1, "frames_per_video": 2}  # 20 frames train
     source = Source(write_demo_source(folder / "source", **counts))
     render_sets(plan_train(source, folder, []) + plan_test(source, folder, [None]), jobs=1)
     recipe = Turbulence(Geometric(), strength=(25, 150)).recipe()
@@ -66,10 +64,10 @@ def render_demo(folder: Path) -> None:
 
 def train_and_predict(name: str, folder: Path, *options: str) -> str:
     out, detector = folder / name, ("-m", "turbgen.detectors", name)
-    lines = run(
+    run(
         *(*detector, "train", "--model", MODELS[name], "--weights", "random", "--out", out),
         *("--train", folder / "train-clean", "--val", folder / "val-clean", *options),
-        *("--turbulence", folder / "turbulence.json", "--steps", STEPS),
+        *("--turbulence", folder / "turbulence.json", "--epochs", 1),
     )
     run(
         *(*detector, "predict", "--checkpoint", out / "checkpoint.pt"),
@@ -78,10 +76,9 @@ def train_and_predict(name: str, folder: Path, *options: str) -> str:
     summary, found = (
         json.loads((out / file).read_bytes()) for file in ("train.json", "found.json")
     )
-    steps = sum(bool(re.match(r"Step \d+ of", line)) for line in lines)
-    if (steps, summary["gpus"]) != (STEPS, training_gpus()):
-        raise TurbgenError(f"It reported {steps} steps, and {summary}.")
-    return f"{steps} steps on {summary['gpus']} GPU(s), then {len(found)} detections"
+    if summary["gpus"] != training_gpus():
+        raise TurbgenError(f"It did not train on every GPU: {summary}.")
+    return f"{summary['steps']} steps on {summary['gpus']} GPU(s), then {len(found)} detections"
 
 
 def print_timings() -> None:

@@ -160,3 +160,16 @@ def test_weights_of_another_model_are_refused(tuned, sets, tmp_path):
     arguments = kit.train_arguments(adapter, sets, tmp_path, model=model, weights=weights)
 
     assert "is for another model" in kit.run(adapter, *arguments)
+
+
+def test_mmdet_trains_alike_with_workers_and_keeps_no_history(sets, tmp_path, monkeypatch):
+    from mmengine.logging import MessageHub
+
+    monkeypatch.setattr("turbgen.detectors.contract.training_gpus", lambda: 0)
+    monkeypatch.setattr("turbgen.detectors.mmdet.training.device", lambda: "cpu")
+    alone = kit.train("dino", sets, tmp_path / "alone")
+    monkeypatch.setattr("turbgen.detectors.job.TrainingJob.workers", 2)
+    helped = kit.train("dino", sets, tmp_path / "helped")
+
+    assert all(torch.equal(alone[name], helped[name]) for name in alone)
+    assert not MessageHub.get_current_instance().log_scalars  # Appending to it slows as it grows.

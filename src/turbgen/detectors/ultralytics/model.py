@@ -13,7 +13,7 @@ from ultralytics.models.rtdetr import RTDETRPredictor
 from ultralytics.models.yolo.detect import DetectionPredictor
 from ultralytics.nn.autobackend import check_class_names
 from ultralytics.nn.modules import Detect, RTDETRDecoder, v10Detect
-from ultralytics.nn.tasks import DetectionModel, guess_model_task, torch_safe_load
+from ultralytics.nn.tasks import DetectionModel, torch_safe_load
 
 from turbgen.detectors import checkpoints
 from turbgen.detectors.class_layers import with_trained_rows
@@ -24,6 +24,7 @@ from turbgen.detectors.ultralytics import cpu_variant
 from turbgen.errors import TurbgenError
 
 DEFAULT_IMGSZ = 640
+_HEADS = (Detect, v10Detect, RTDETRDecoder)
 
 
 def build_model(variant: str, classes: list[str]) -> DetectionModel:
@@ -48,8 +49,8 @@ def class_branches(model: DetectionModel) -> list[torch.nn.Sequential]:
 def read_checkpoint(file: Path) -> tuple[DetectionModel, TrainedModel]:
     checkpoint = checkpoints.load(file, _known_classes_only)
     model = checkpoint.get("ema") or checkpoint.get("model")
-    if not isinstance(model, DetectionModel) or guess_model_task(model) != "detect":
-        raise TurbgenError(f"{file} holds no ultralytics model whose task is detect. Give one.")
+    if not isinstance(model, DetectionModel) or type(model.model[-1]) not in _HEADS:
+        raise TurbgenError(f"{file} holds no YOLO or RT-DETR model for the task detect. Give one.")
     model.names = check_class_names(model.names)
     model.criterion = None
     imgsz = (checkpoint.get("train_args") or {}).get("imgsz")
@@ -93,7 +94,7 @@ def _trained_model(file: Path, variant: str | None, classes: list[str]) -> Detec
     """The model in ``file``, for ``classes``. Those that it knows keep their weights."""
     model, trained = read_checkpoint(file)
     head = model.model[-1]
-    if type(head) not in (Detect, v10Detect) or head.cv2 is None:
+    if isinstance(head, RTDETRDecoder) or head.cv2 is None:
         raise TurbgenError(
             f"{file} can predict, but its {type(head).__name__} head cannot be trained here. "
             "Give a YOLO detector as its training saved it, not fused."
