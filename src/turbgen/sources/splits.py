@@ -149,7 +149,9 @@ def _made_fair(
     leeway = np.log([1.2] + [_FAIR] * (len(wanted) - 1))
 
     def misses(taken: np.ndarray) -> np.ndarray:
-        return np.maximum(np.abs(np.log((taken + 0.5) / (wanted + 0.5))) - leeway, 0) ** 2
+        factor = np.abs(np.log((taken + 0.5) / (wanted + 0.5)))
+        # However few its boxes, a class with none here goes unjudged.
+        return np.maximum(factor - leeway, 0) ** 2 + (taken == 0) / 4
 
     held, movable = held.copy(), np.flatnonzero(free)[: 10 * _MOST_GROUPS_TO_SWAP]
     if not movable.size or not misses(amounts[held].sum(axis=0))[1:].any():
