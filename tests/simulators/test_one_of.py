@@ -28,15 +28,23 @@ def test_options_are_drawn_by_weight_and_report_their_own_strength():
         assert (frame.shift_px is not None) == (frame.strength >= 20)
 
 
-def test_a_clip_keeps_one_option_and_passes_its_frame_rate_on():
-    mixture = MIXTURE.filmed_at(30)
+def test_stills_cut_from_one_video_each_draw_their_own_option():
+    frames = OneOf([None, Blur()]).film([IMAGE] * 20, np.random.default_rng(0))
+    assert {frame.strength for frame in frames} == {0, 1}
+
+
+@pytest.mark.parametrize(
+    "stills", [MIXTURE, OneOf([None, StrengthRange(simulator=Blur(), low=1, high=2)], [1, 3])]
+)
+def test_a_clip_keeps_one_option_at_one_strength(stills):
+    mixture = simulator_from_recipe(stills.filmed_at(30).recipe())
     clips = [mixture.film([IMAGE] * 4, np.random.default_rng(seed)) for seed in range(12)]
 
     strengths = [{frame.strength for frame in clip} for clip in clips]
 
     assert [len(each) for each in strengths] == [1] * 12
     assert len(set.union(*strengths)) > 3
-    assert mixture.fps == 30
+    assert mixture.filmed_at(None) == stills
 
 
 def test_a_curriculum_scales_every_option():

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from turbgen.errors import TurbgenError
 from turbgen.optics.checks import check_fields, checked
 from turbgen.simulators.chain import Chain
-from turbgen.simulators.stage import Frame, Severity, Shot, Stage
+from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 from turbgen.simulators.strength_range import StrengthRange
 
 CLEAN_RECIPE = {"name": "clean"}
@@ -32,6 +32,9 @@ class OneOf(Stage):
         How often each is drawn, in any unit. Equal by default.
     strength
         Multiplies the strength of every option. A frame reports that of the one it drew.
+    fps
+        Frames a second of video, where a whole clip gets one option. By default the options' own.
+        With None each frame draws anew, even if the source cut it from a video.
     """
 
     name: ClassVar[str] = "one-of"
@@ -40,6 +43,7 @@ class OneOf(Stage):
     weights: Sequence[float] = ()
     _: KW_ONLY
     strength: float = 1.0
+    fps: float | None = None
 
     def __post_init__(self) -> None:
         options = self.options
@@ -59,6 +63,11 @@ class OneOf(Stage):
         object.__setattr__(self, "options", tuple(options))
         object.__setattr__(self, "weights", tuple(weights))
         check_fields(self, strength=(0, 1e3))
+        if self.fps is None:
+            rates = (stage.fps for option in options if option for stage in option.stages)
+            object.__setattr__(self, "fps", next(filter(None, rates), None))
+        else:
+            check_fields(self, fps=FPS_RANGE)
         _ = self._scaled  # An option that refuses its strength must do so now, not when drawn.
 
     @cached_property
@@ -73,21 +82,18 @@ class OneOf(Stage):
         """Rises whenever that of any option does."""
         return 1 + sum(option.revision - 1 for option in self.options if option)
 
-    @property
-    def fps(self) -> float | None:
-        rates = (stage.fps for option in self.options if option for stage in option.stages)
-        return next(filter(None, rates), None)
-
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         *bounds, total = accumulate(self.weights)
-        option = self._scaled[bisect_right(bounds, total * shot.clip_rng.random())]
+        rng = shot.clip_rng if self.fps else shot.rng
+        option = self._scaled[bisect_right(bounds, total * rng.random())]
         return option.run(pixels, lambda _: shot) if option else Frame(pixels, strength=0.0)
 
     def with_strength(self, strength: float) -> "OneOf":
         return replace(self, strength=strength)
 
     def filmed_at(self, fps: float | None) -> Self:
-        return replace(self, options=[each and each.filmed_at(fps) for each in self.options])
+        options = [each and each.filmed_at(fps) for each in self.options]
+        return replace(self, options=options, fps=fps)
 
     def recipe(self) -> dict[str, Any]:
         return {
@@ -95,7 +101,7 @@ class OneOf(Stage):
             "options": [each.recipe() if each else dict(CLEAN_RECIPE) for each in self.options],
             "weights": list(self.weights),
             "strength": self.strength,
-        }
+        } | ({"fps": self.fps} if self.fps else {})
 
     def severity(self) -> Severity:
         """The RMS over frames."""
