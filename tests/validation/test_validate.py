@@ -13,7 +13,7 @@ from turbgen.optics.cameras import CAMERAS, TABLE_3
 from turbgen.simulators.p2s_model import model_from_bytes, shipped_model
 from turbgen.validation.coefficients import psf_check
 from turbgen.validation.contrast import otf_checks
-from turbgen.validation.motion import tilt_checks
+from turbgen.validation.motion import tilt_checks, time_checks
 from turbgen.validation.suite import moved_close, validate
 from turbgen.validation.theory import Theory
 
@@ -38,6 +38,37 @@ def test_theory_s_short_exposure_matches_sampled_screens():
     # The mean of 1,500 tilt-removed Kolmogorov screens at D/r0 = 2.
     otf = Theory.of(TABLE_3).short_exposure_otf(np.array([0.094, 0.188, 0.406, 0.594]) / 2)
     assert otf == pytest.approx([0.784, 0.576, 0.297, 0.178], abs=0.012)
+
+
+def test_theory_s_correlation_in_time_matches_the_pupil_double_sum():
+    theory = replace(Theory.of(TABLE_3), apertures_per_px=0.01)
+
+    along, across = theory.tilt_correlation_in_time(np.array([0.1, 0.5, 2, 5]))
+
+    assert along == pytest.approx([0.964, 0.660, 0.378, 0.277], abs=0.003)
+    assert across == pytest.approx([0.987, 0.844, 0.562, 0.415], abs=0.003)
+
+
+@pytest.mark.parametrize("ratio", [0.1, 0.01])
+def test_theory_s_outer_scale_matches_the_published_series(ratio):
+    # Winker's expansion of tilt's variance in D/L0, for a layer at the pupil.
+    optics = replace(TABLE_3, profile=[1] + [0] * 999, outer_scale_m=TABLE_3.aperture_m / ratio)
+    series = 1 - 1.42 * ratio ** (1 / 3) + 3.70 * ratio**2 - 4.01 * ratio ** (7 / 3)
+    assert Theory.of(optics).share_below(1, 1, 1e9) == pytest.approx(series, abs=0.003)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("factor", [0.5, 1, 2])
+def test_a_planted_error_in_the_wind_is_caught(monkeypatch, factor):
+    right = P2S._travel
+    monkeypatch.setattr(P2S, "_travel", lambda self, time_s: factor * right(self, time_s))
+    simulator = P2S(TAU_2, wind_direction_deg=60)
+
+    checks = time_checks(simulator, Theory.of(TAU_2), 72, np.random.default_rng(0))
+
+    misses = sum(not check.passed for check in checks)
+    assert misses == 0 if factor == 1 else misses > len(checks) / 2
+    assert max(check.tolerance for check in checks) <= 0.03
 
 
 @pytest.mark.parametrize("factor", [2**0.5, pytest.param(2**-0.5, marks=pytest.mark.slow)])
@@ -94,7 +125,17 @@ def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, mon
 def test_the_whole_suite_passes(simulator):
     checks = list(validate(simulator))
     quantities = " ".join(check.quantity for check in checks)
-    for words in ("Noll", "variance", "correlation", "Differential", "Long-", "Short-"):
+    for words in (
+        "Noll",
+        "variance",
+        "correlation",
+        "Differential",
+        "Long-",
+        "Short-",
+        "in time",
+        "outer scale",
+        "very long",
+    ):
         assert words in quantities
     assert missed(checks) == set()
     moved = {check.quantity for check in checks if check.range_m != simulator.optics.range_m}

@@ -27,7 +27,7 @@ from turbgen.optics.modes import (
     covariance_root,
     mode_covariance,
 )
-from turbgen.optics.spectrum import path_spectrum
+from turbgen.optics.spectrum import PathSpectrum, path_spectrum
 from turbgen.optics.system import Profile
 
 # A NumPy array, or a torch tensor once the batched path has moved it.
@@ -40,15 +40,25 @@ _HIGHER_MODES = np.arange(TILTS, len(MODES))
 
 @dataclass(frozen=True)
 class Geometry:
-    """All that the fields depend on. Strength only scales them, by (D/r0)^(5/6)."""
+    """All that the fields depend on. Strength only scales them, by (D/r0)^(5/6).
+
+    ``outer_scale``, and ``smear``, the air's travel in an exposure, are in pupil diameters.
+    """
 
     profile: Profile
     apertures_per_px: float
     grid_px: int
+    outer_scale: float = math.inf
+    smear: float = 0.0
+
+    @property
+    def spectrum(self) -> PathSpectrum:
+        """Of one instant."""
+        return path_spectrum(self.profile, self.outer_scale)
 
     def resolved_covariance(self) -> NDArray:
         """The (35, 35) covariance, at D/r0 = 1, that the grids carry."""
-        spectrum = path_spectrum(self.profile)
+        spectrum = path_spectrum(self.profile, self.outer_scale, self.smear)
         orders = spectrum.below(0.5 / self.grid_px / self.apertures_per_px)
         to_square_edge = 0.5 / np.cos((np.arange(16) + 0.5) * np.pi / 64)
         orders[0, 0] = spectrum.below(to_square_edge / self.apertures_per_px)[:, 0, 0].mean()
@@ -67,6 +77,8 @@ class Band:
     root: Array  # (orders, orders, rows, columns)
     order_index: Array  # (modes,)
     direction: Array  # (modes, rows, columns)
+    rows: Array  # (2, rows): the centres and widths of the cells, in cycles per pixel
+    columns: Array  # (2, columns)
 
     def __call__(self, noise: Array) -> Array:
         white = noise[..., self.noise_index]
@@ -104,6 +116,12 @@ class FieldSampler:
     fast_modes: Band
     slow_tilt: Waves
     slow_modes: Waves
+    offset_frequency: float
+
+    @property
+    def tilt_cells(self) -> tuple[NDArray, NDArray]:
+        """The rows and columns of ``fast_tilt``, as a :class:`Band` has them."""
+        return _lattice(self.padded)
 
     def __call__(self, noise: Array, fft: Any) -> tuple[Array, Array]:
         """Tilt (..., 2, H, W), down then right, and modes 4-36 (..., 33, *nodes), in radians.
@@ -144,7 +162,8 @@ def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
     def slow_share(frequency: NDArray) -> NDArray:
         return np.exp(-np.square(np.square(frequency * pad_px)))
 
-    def band(rows: NDArray, columns: NDArray, area: NDArray, index: NDArray, slow: bool) -> Band:
+    def band(down: NDArray, across: NDArray, area: NDArray, index: NDArray, slow: bool) -> Band:
+        rows, columns = down[0], across[0]
         tilt_only = len(index) == 1
         frequency = np.sqrt(rows[:, None] ** 2 + columns**2)
         frequency[0, 0] = 1.0
@@ -158,15 +177,15 @@ def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
             direction = angular(np.arctan2(rows[:, None], columns))[modes]
             share *= frequency * grid < 0.5 - 1e-9
         scale = 1 / geometry.apertures_per_px
-        root = path_spectrum(geometry.profile).root(frequency * scale, len(index))
+        root = geometry.spectrum.root(frequency * scale, len(index))
         root = np.ascontiguousarray(root.transpose(2, 3, 0, 1)) * (np.sqrt(share) * scale)
         turn = np.array([1, 1j, -1, -1j])[(ORDER_INDEX[modes] + 1) % 4]
-        return Band(index, root, ORDER_INDEX[modes], turn[:, None, None] * direction)
+        return Band(index, root, ORDER_INDEX[modes], turn[:, None, None] * direction, down, across)
 
     # An inverse real FFT doubles every column but the first and, if there is one, the Nyquist.
-    rows, columns = np.fft.fftfreq(padded[0]), np.fft.rfftfreq(padded[1])
-    area = np.where((columns == 0) | (columns > 0.5 - 1e-9), 1.0, 0.5) / math.prod(padded)
-    tilt_index = fresh_noise(1, len(rows), len(columns))
+    rows, columns = _lattice(padded)
+    area = np.where((columns[0] == 0) | (columns[0] > 0.5 - 1e-9), 1.0, 0.5) / math.prod(padded)
+    tilt_index = fresh_noise(1, rows.shape[1], columns.shape[1])
     tilt = band(rows, columns, area, tilt_index, slow=False)
 
     # The node grid's frequencies are a corner of the same lattice, and share tilt's noise there.
@@ -175,21 +194,19 @@ def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
     index = np.concatenate(
         [tilt_index[:, kept_rows, :kept], fresh_noise(ORDERS - 1, cells[0], kept)]
     )
-    fast_modes = band(rows[kept_rows], columns[:kept], area[:kept], index, slow=False)
+    fast_modes = band(rows[:, kept_rows], columns[:, :kept], area[:kept], index, slow=False)
 
-    columns, widths = _slow_frequencies(span_px, highest=1.6 / pad_px)
-    rows = np.concatenate([columns, -columns[1:]])
-    area = np.outer(np.concatenate([widths, widths[1:]]), np.where(columns > 0, 2, 1) * widths)
-    index = fresh_noise(ORDERS, len(rows), len(columns))
+    columns = np.stack(_slow_frequencies(span_px, highest=1.6 / pad_px))
+    rows = np.hstack([columns, columns[:, 1:] * [[-1], [1]]])
+    area = np.outer(rows[1], np.where(columns[0] > 0, 2, 1) * columns[1])
+    index = fresh_noise(ORDERS, *area.shape)
     # The cell around zero is a square; the offset takes the disc of the same area.
-    offset_frequency = widths[0] / math.sqrt(math.pi) / geometry.apertures_per_px
-    offset = covariance_root(
-        mode_covariance(path_spectrum(geometry.profile).below(offset_frequency))
-    )
+    offset_frequency = float(columns[1, 0]) / math.sqrt(math.pi) / geometry.apertures_per_px
+    offset = covariance_root(mode_covariance(geometry.spectrum.below(offset_frequency)))
 
     def waves(index: NDArray, modes: NDArray, points: tuple[int, int], step_px: int) -> Waves:
-        down = np.exp(2j * np.pi * step_px * np.outer(np.arange(points[0]), rows))
-        across = np.exp(-2j * np.pi * step_px * np.outer(np.arange(points[1]), columns))
+        down = np.exp(2j * np.pi * step_px * np.outer(np.arange(points[0]), rows[0]))
+        across = np.exp(-2j * np.pi * step_px * np.outer(np.arange(points[1]), columns[0]))
         slow = band(rows, columns, area, index, slow=True)
         return Waves(slow, offset[modes], down, np.ascontiguousarray(across.view(np.float64).T))
 
@@ -201,6 +218,14 @@ def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
         fast_modes=fast_modes,
         slow_tilt=waves(index[:1], _TILT_MODES, shape, 1),
         slow_modes=waves(index, _HIGHER_MODES, nodes, grid),
+        offset_frequency=offset_frequency,
+    )
+
+
+def _lattice(padded: tuple[int, int]) -> tuple[NDArray, NDArray]:
+    rows, columns = np.fft.fftfreq(padded[0]), np.fft.rfftfreq(padded[1])
+    return np.stack([rows, 0 * rows + 1 / padded[0]]), np.stack(
+        [columns, 0 * columns + 1 / padded[1]]
     )
 
 

@@ -24,7 +24,8 @@ def flattening_gain(
     cells = (np.arange(_CELLS) + 0.5) / _CELLS - 0.5
     radius = np.hypot(cells[:, None], cells)
     scale = 1 / geometry.apertures_per_px
-    root = path_spectrum(geometry.profile).root(radius * scale, 1)[..., 0, 0]
+    spectrum = path_spectrum(geometry.profile, geometry.outer_scale, geometry.smear)
+    root = spectrum.root(radius * scale, 1)[..., 0, 0]
     power = 2 * (2 * np.pi * amplitude_px * root * scale / _CELLS) ** 2
     blur = RadialLookUp.at(cells * diffraction_px, cells * diffraction_px)(otf)
 

@@ -17,7 +17,7 @@ _STRONGEST_CN2 = 1e-8
 
 @dataclass(frozen=True, kw_only=True)
 class Optics:
-    """A circular aperture that looks through Kolmogorov turbulence at an object.
+    """A circular aperture that looks through turbulence at an object.
 
     Parameters
     ----------
@@ -31,6 +31,9 @@ class Optics:
         Relative Cn² of such slabs, for use with ``r0_m`` or ``d_over_r0``. Uniform by default.
     focal_length_m, pixel_pitch_m
         A pixel spans pitch / focal length. Without a pitch it is Nyquist, λ/2D.
+    outer_scale_m
+        The size of the largest eddies (von Kármán's L0), which bounds the motion of whole frames.
+        Infinite by default. The strength is that of the same Cn² with no such bound.
     """
 
     aperture_m: float
@@ -42,6 +45,7 @@ class Optics:
     profile: Sequence[float] | None = None
     focal_length_m: float | None = None
     pixel_pitch_m: float | None = None
+    outer_scale_m: float | None = None
 
     def __post_init__(self) -> None:
         check_fields(self, aperture_m=(1e-4, 50), wavelength_m=(1e-7, 1e-3), range_m=(1e-3, 1e6))
@@ -50,6 +54,7 @@ class Optics:
             "d_over_r0": (0, 1e3),
             "focal_length_m": (1e-4, 1e3),
             "pixel_pitch_m": (1e-7, 1e-3),
+            "outer_scale_m": (1e-2, 1e4),
         }
         check_fields(self, **{k: v for k, v in optional.items() if getattr(self, k) is not None})
         given = [name for name in ("cn2", "r0_m", "d_over_r0") if getattr(self, name) is not None]

@@ -3,6 +3,7 @@
 Frequencies ``nu`` are in units of the cut-off, D/λ.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from turbgen.optics.fields import Array, Geometry
 from turbgen.optics.modes import TILTS, zernike
-from turbgen.optics.spectrum import PHASE_STRUCTURE
+from turbgen.optics.spectrum import PHASE_STRUCTURE, phase_structure
 
 _STEPS = 256
 # Crowded towards zero, where strong turbulence puts all of the OTF.
@@ -48,6 +49,7 @@ class MeanTransfer:
     _all_modes: NDArray
     _higher_modes: NDArray
     _weights: NDArray
+    _share_of_kolmogorov: NDArray | float
 
     def psf_otf(self, d_over_r0: float, diffraction: bool = True) -> NDArray:
         """Mean OTF of the resolved, tilt-free PSFs."""
@@ -56,7 +58,7 @@ class MeanTransfer:
 
     def unresolved_otf(self, d_over_r0: float) -> NDArray:
         """The blur of all phase that the grids leave out, the modes past 36 included."""
-        whole = -0.5 * PHASE_STRUCTURE * (d_over_r0 * NU) ** (5 / 3)
+        whole = -0.5 * PHASE_STRUCTURE * (d_over_r0 * NU) ** (5 / 3) * self._share_of_kolmogorov
         return np.exp(whole - self._log_mean(self._all_modes, d_over_r0))
 
     def _log_mean(self, structure: NDArray, d_over_r0: float) -> NDArray:
@@ -81,7 +83,12 @@ def mean_transfer(geometry: Geometry) -> MeanTransfer:
     def structure(first: int) -> NDArray:
         return (np.tensordot(covariance[first:, first:], step[first:], 1) * step[first:]).sum(0)
 
-    return MeanTransfer(structure(0), structure(TILTS), share / share.sum(axis=1, keepdims=True))
+    weights = share / share.sum(axis=1, keepdims=True)
+    bounded: NDArray | float = 1.0
+    if geometry.outer_scale < math.inf:
+        bounded = phase_structure(geometry.profile, geometry.outer_scale, NU)
+        bounded /= PHASE_STRUCTURE * NU.clip(1e-9) ** (5 / 3)
+    return MeanTransfer(structure(0), structure(TILTS), weights, bounded)
 
 
 def gaussian_width_px(otf: NDArray, diffraction_px: float) -> float:

@@ -21,6 +21,13 @@ def description(simulator: Stage) -> dict[str, str]:
         lines["Correlation length"] = f"{2 * simulator.sigma_d_px:.3g} px"
     if isinstance(simulator, OpticalSimulator):
         lines |= _optical_lines(simulator)
+    if simulator.fps:
+        lines["Video"] = f"{simulator.fps:g} frames a second"
+        if isinstance(simulator, Geometric):
+            lines["Correlation time"] = f"{simulator.correlation_time_s:g} s"
+    if isinstance(simulator, OpticalSimulator) and (simulator.fps or simulator.exposure_s):
+        lines["Wind"] = f"{simulator.wind_m_s:g} m/s towards {simulator.wind_direction_deg:g}°"
+        lines["Exposure"] = f"{simulator.exposure_s:g} s"
     severity = simulator.severity()
     lines["Tilt, rendered"] = f"{severity.tilt_px:.3g} px RMS per axis"
     lines["Blur"] = f"{severity.blur_px:.3g} px (σ of a Gaussian with the same half-contrast point)"
@@ -29,7 +36,9 @@ def description(simulator: Stage) -> dict[str, str]:
 
 def _optical_lines(simulator: OpticalSimulator) -> dict[str, str]:
     optics, geometry = simulator.optics, simulator.geometry
-    whole = mode_covariance(path_spectrum(optics.path_profile).below(math.inf)).diagonal()
+    whole = mode_covariance(
+        path_spectrum(optics.path_profile, geometry.outer_scale, geometry.smear).below(math.inf)
+    ).diagonal()
     resolved = geometry.resolved_covariance().diagonal()
     tilt_px = math.sqrt(whole[0] * optics.strength ** (5 / 3)) * optics.shift_px_per_rad
     sampling = "undersampled" if optics.diffraction_px < 2 else "oversampled"
@@ -44,6 +53,7 @@ def _optical_lines(simulator: OpticalSimulator) -> dict[str, str]:
         "Cn²" if len(optics.path_profile) == 1 else "Cn², peak": f"{optics.peak_cn2:.3g} m^(-2/3)",
         "r0": f"{optics.fried_m:.4g} m",
         "D/r0": f"{optics.strength:.3g}",
+        **({"Outer scale": f"{optics.outer_scale_m:g} m"} if optics.outer_scale_m else {}),
         "Isoplanatic angle": f"{isoplanatic * 1e6:.3g} µrad "
         f"({isoplanatic / optics.pixel_angle_rad:.3g} px)",
         "Log-amplitude variance": f"{optics.log_amplitude_variance:.2g}",

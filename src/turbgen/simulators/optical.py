@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
-from turbgen.optics.checks import check_flags
+from turbgen.optics.checks import check_fields, check_flags
 from turbgen.optics.convolve import convolve, fft_size
 from turbgen.optics.fields import Geometry, field_sampler
 from turbgen.optics.flattening import flattening_gain
 from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
 from turbgen.optics.scatter import scatter
-from turbgen.optics.spectrum import path_spectrum
+from turbgen.optics.spectrum import path_spectrum, tilt_along_wind
 from turbgen.optics.system import Optics, Profile
 from turbgen.optics.tilt import spline_gain, tilt
 from turbgen.optics.transfer import (
@@ -28,9 +28,10 @@ from turbgen.optics.transfer import (
     gaussian_width_px,
     mean_transfer,
 )
+from turbgen.optics.wind import moving_air
 from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
-from turbgen.simulators.stage import Frame, Severity, Shot, Stage
+from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 
 COARSEST_GRID_PX = 64
 # A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
@@ -60,6 +61,12 @@ class OpticalSimulator(Stage):
     sharp_shifts
         Keep the finest detail when light moves by part of a pixel. It matters, and is written in
         a recipe, only if such detail passes: with undersampled pixels, or without diffraction.
+    fps
+        Frames a second of video. With None, each frame is an independent still.
+    wind_m_s, wind_direction_deg
+        The wind across the line of sight, and where it blows to: 0 is right, and 90 is up.
+    exposure_s
+        How long the shutter is open. What changes in that time becomes blur.
     """
 
     strength_name: ClassVar[str] = "D/r0"
@@ -70,6 +77,10 @@ class OpticalSimulator(Stage):
     grid_px: int | None = None
     diffraction: bool = added_parameter(True, before=True)
     sharp_shifts: bool = added_parameter(True, before=False)
+    fps: float | None = added_parameter(None, before=None)
+    wind_m_s: float = added_parameter(2.0, before=2.0)
+    wind_direction_deg: float = added_parameter(0.0, before=0.0)
+    exposure_s: float = added_parameter(0.0, before=0.0)
 
     def __post_init__(self) -> None:
         if not isinstance(self.optics, Optics):
@@ -78,6 +89,14 @@ class OpticalSimulator(Stage):
         if grid is not None and (type(grid) is not int or not 1 <= grid <= COARSEST_GRID_PX):
             raise TurbgenError(f"grid_px must be a whole number from 1 to 64, not {grid!r}.")
         check_flags(self, "diffraction", "sharp_shifts")
+        check_fields(self, wind_m_s=(0, 1e3), wind_direction_deg=(-360, 360), exposure_s=(0, 1e6))
+        if self.fps is not None:
+            check_fields(self, fps=FPS_RANGE)
+            if self.exposure_s * self.fps > 1.02:
+                raise TurbgenError(
+                    f"An exposure of {self.exposure_s:g} s is longer than a frame lasts at "
+                    f"{self.fps:g} frames a second. Give at most {1 / self.fps:.3g} s."
+                )
         if not self._passes_finest_detail:
             object.__setattr__(self, "sharp_shifts", True)
         limits.check(self.optics)
@@ -105,7 +124,13 @@ class OpticalSimulator(Stage):
         # Oversampled pixels need no more nodes for each PSF width than Nyquist ones.
         finest = self.finest_grid_px << max(0, int(math.log2(optics.diffraction_px / 2) + 1e-6))
         profile, scale = optics.path_profile, optics.apertures_per_px
-        return Geometry(profile, scale, self.grid_px or _grid_px(profile, scale, finest))
+        return Geometry(
+            profile,
+            scale,
+            self.grid_px or _grid_px(profile, scale, finest),
+            outer_scale=(optics.outer_scale_m or math.inf) / optics.aperture_m,
+            smear=self._travel(self.exposure_s),
+        )
 
     @property
     def samples_per_px(self) -> int:
@@ -115,17 +140,25 @@ class OpticalSimulator(Stage):
         return 2 if _whole_pixel_error(self) > _WHOLE_PIXEL_ERROR else 1
 
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
-        tilt_rad, modes_rad = self.draw_fields((pixels.shape[0], pixels.shape[1]), shot.rng)
-        return self.render(pixels, tilt_rad, modes_rad)
+        shape, rng = (pixels.shape[0], pixels.shape[1]), shot.clip_rng if self.fps else shot.rng
+        return self.render(pixels, *self.draw_fields(shape, rng, shot.number))
 
     def draw_fields(
-        self, shape: tuple[int, int], rng: np.random.Generator
+        self, shape: tuple[int, int], rng: np.random.Generator, number: int = 0
     ) -> tuple[NDArray, NDArray]:
-        """Coefficients at D/r0 = 1: tilt (2, H, W), and modes 4-36 (33, *nodes)."""
+        """Coefficients at D/r0 = 1: tilt (2, H, W), and modes 4-36 (33, *nodes).
+
+        In video, ``rng`` starts alike for each frame of a clip, and ``number`` is the frame's.
+        """
         from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
-        sampler = field_sampler(self.geometry, shape)
-        noise = rng.standard_normal(2 * sampler.noise_size, np.float32).view(np.complex64)
+        geometry = self.geometry
+        sampler = field_sampler(geometry, shape)
+        if self.fps or geometry.smear:
+            air = moving_air(geometry, shape, self.wind_direction_deg, int(rng.integers(2**63)))
+            noise = air.noise(self._travel(number / self.fps if self.fps else 0))
+        else:
+            noise = rng.standard_normal(2 * sampler.noise_size, np.float32).view(np.complex64)
         return sampler(noise, fft)
 
     def render(
@@ -187,6 +220,9 @@ class OpticalSimulator(Stage):
     def with_strength(self, strength: float) -> Self:
         return replace(self, optics=self.optics.with_strength(strength))
 
+    def filmed_at(self, fps: float | None) -> Self:
+        return replace(self, fps=fps)
+
     def recipe(self) -> dict[str, Any]:
         recipe = super().recipe()
         if not self._passes_finest_detail:
@@ -213,6 +249,10 @@ class OpticalSimulator(Stage):
     def _blur_otf(self, strength: float, diffraction: bool) -> NDArray:
         transfer = mean_transfer(self.geometry)
         return transfer.psf_otf(strength, diffraction) * transfer.unresolved_otf(strength)
+
+    def _travel(self, time_s: float) -> float:
+        """How far the air moves, in pupil diameters."""
+        return self.wind_m_s * time_s / self.optics.aperture_m
 
     def _tilt_px(self, strength: float) -> float:
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
@@ -273,8 +313,25 @@ def _filters(
     transfer = mean_transfer(simulator.geometry)
     sharpening = np.outer(*(simulator.sharpening(size, strength) for size in shape))
     unresolved = look_up(transfer.unresolved_otf(strength)) * sharpening
+    if simulator.geometry.smear:
+        unresolved *= _streak(simulator, shape, strength)
     passed = (True,) if simulator.diffraction else (True, False)
     return unresolved, *(unresolved * look_up(transfer.psf_otf(strength, each)) for each in passed)
+
+
+def _streak(simulator: OpticalSimulator, shape: tuple[int, int], strength: float) -> NDArray:
+    """Stretches an exposure's blur along the wind, as far as the frame's two axes can show that."""
+    optics, geometry = simulator.optics, simulator.geometry
+    # The disc that has the area of the pixels' square band.
+    band = 1 / math.sqrt(math.pi) / geometry.apertures_per_px
+    excess = tilt_along_wind(geometry.profile, geometry.outer_scale, geometry.smear, band)
+    excess *= math.cos(2 * math.radians(simulator.wind_direction_deg))
+    excess_px2 = excess * strength ** (5 / 3) * optics.shift_px_per_rad**2
+    rows, columns = (
+        np.minimum(np.arange(size) / (2 * size), 1 / optics.diffraction_px) ** 2 for size in shape
+    )
+    # Capped where nothing passes anyway, against overflow.
+    return np.exp(np.minimum(2 * np.pi**2 * excess_px2 * (columns - rows[:, None]), 50))
 
 
 @lru_cache(maxsize=2)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-# With about 50 checks in a run, four standard errors fail a sound simulator once in 300 runs.
+# With about 80 checks in a run, four standard errors fail a sound simulator once in 200 runs.
 STANDARD_ERRORS = 4.0
 _FEWEST_FRAMES = 200
+_FEWEST_CLIPS = 30
 _MOST_FRAMES = 30_000
 
 
@@ -43,9 +44,11 @@ def mean_check(
     return Check(quantity, at, float(samples.mean()), float(expected), tolerance)
 
 
-def sample_until(measure: Callable[[], NDArray], enough: Callable[[NDArray], bool]) -> NDArray:
-    """Stack the results of ``measure``, one a frame, until they are precise ``enough``."""
-    samples = [measure() for _ in range(_FEWEST_FRAMES)]
-    while len(samples) < _MOST_FRAMES and not enough(np.array(samples)):
+def sample_until(
+    measure: Callable[[], NDArray], enough: Callable[[NDArray], bool], frames_each: int = 1
+) -> NDArray:
+    """Stack the results of ``measure`` until they are precise ``enough``."""
+    samples = [measure() for _ in range(max(_FEWEST_FRAMES // frames_each, _FEWEST_CLIPS))]
+    while len(samples) * frames_each < _MOST_FRAMES and not enough(np.array(samples)):
         samples += [measure() for _ in range(len(samples) // 10)]
     return np.array(samples)

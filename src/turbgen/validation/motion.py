@@ -1,49 +1,37 @@
 """Tilt, read from where the points of a rendered grid have moved to."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.simulators.optical import COARSEST_GRID_PX, OpticalSimulator
+from turbgen.simulators.optical import OpticalSimulator
 from turbgen.validation.checks import Check, mean_check, sample_until, sampling_error
+from turbgen.validation.points import PointGrid
 from turbgen.validation.theory import Theory
 
 VARIANCE_TOLERANCE = 0.05
 _VARIANCE_ALLOWANCE = 0.01
 _CORRELATION_ALLOWANCE = 0.01
 _DIFFERENTIAL_ALLOWANCE = 0.04
+TIME_TOLERANCE = 0.03
+# The air moves half a pupil diameter between frames.
+_TRAVEL = 0.5
+_FRAME_LAGS = np.array([1, 2, 4])
+_CLIP_FRAMES = 24
 DIRECTIONS = ("along", "across")
 
 
 def tilt_checks(
     simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
 ) -> list[Check]:
-    """Variance, correlation and differential variance of the tilt, in frames ``size`` px wide.
-
-    Two things that move a PSF's centroid, and are not Zernike tilt, are left out: the higher modes
-    are held at zero, and the light is not divided by the image of ones.
-    """
-    simulator = replace(simulator, grid_px=COARSEST_GRID_PX)
+    """Variance, correlation and differential variance of the tilt, in frames ``size`` px wide."""
     cell = size // 3
     # Points that are closer than a cell would merge, so they go in planes of their own.
     offsets = np.array([0, max(1, cell // 16), cell // 4])
     lags = np.append(offsets[1:], [cell, 2 * cell])
-    first = cell // 2 - cell // 8
-    points = np.zeros((len(offsets), size, size))
-    for plane, offset in zip(points, offsets, strict=True):
-        plane[cell // 2 :: cell, first + offset :: cell] = 1
-    start = np.array([[cell // 2, first + offset] for offset in offsets])[:, None, None]
-    # The wider the window, the nearer to a true centroid: as wide as the cell's edges allow.
-    severity = simulator.severity()
-    sigma_px = max(1.5 * severity.blur_px, (first - 3 * severity.tilt_px) / 2.5)
+    points = PointGrid(simulator, size, offsets)
 
     def measure() -> NDArray:
-        tilt_rad, modes_rad = simulator.draw_fields((size, size), rng)
-        shift_px = simulator.shift_px(tilt_rad, simulator.strength)
-        light = simulator.spread_light(points, shift_px, 0 * modes_rad, simulator.strength)
-        cells = light.reshape(len(offsets), 3, cell, 3, cell).swapaxes(2, 3)
-        moved = _centres(cells, sigma_px) - start
+        shift_px, moved = points.render(rng)
         grid = moved[0]
         pairs = *(moved[1:] - grid), grid[:, 1:] - grid[:, :-1], grid[:, 2:] - grid[:, :-2]
         across, along = np.transpose([(pair**2).mean(axis=(0, 1)) for pair in pairs])
@@ -86,19 +74,37 @@ def tilt_checks(
     return checks[:2] + sorted(checks[2:], key=lambda check: check.quantity, reverse=True)
 
 
-def _centres(cells: NDArray, sigma_px: float) -> NDArray:
-    """The centre of the symmetric spot in each (..., S, S) cell, as (..., 2).
+def time_checks(
+    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+) -> list[Check]:
+    """How a point's tilt correlates with its own past, along and across the wind."""
+    fps = simulator.wind_m_s / (_TRAVEL * simulator.optics.aperture_m)
+    points = PointGrid(simulator.filmed_at(fps), size, np.zeros(1, int))
+    angle = np.radians(simulator.wind_direction_deg)
+    axes = np.array([[-np.sin(angle), np.cos(angle)], [np.cos(angle), np.sin(angle)]])
+    # A clip is too short to show the whole variance, which has a check of its own.
+    variance = theory.tilt_variance_px2 * theory.tilt_share_on_pixels
 
-    A centroid under a Gaussian window settles where the window is centred on the spot, and
-    unlike a plain one is not pulled in by the cell's edges.
-    """
-    size = cells.shape[-1]
-    brightest = cells.reshape(*cells.shape[:-2], -1).argmax(axis=-1)
-    centre = np.stack(np.divmod(brightest, size), axis=-1).astype(float)
-    for _ in range(8):
-        distance = np.arange(size) - centre[..., None]
-        window = np.exp(-0.5 * (distance / sigma_px) ** 2)
-        down, right = window[..., :1, :], window[..., 1:, :]
-        profiles = np.concatenate([right @ cells.swapaxes(-1, -2), down @ cells], axis=-2) * window
-        centre += (profiles * distance).sum(axis=-1) / profiles.sum(axis=-1)
-    return centre
+    def measure() -> NDArray:
+        seed = rng.integers(2**63)
+        clip = [points.render(np.random.default_rng(seed), n)[1] for n in range(_CLIP_FRAMES)]
+        moved = np.reshape(clip, (_CLIP_FRAMES, -1, 2)) @ axes.T
+        steps = [((moved[lag:] - moved[:-lag]) ** 2).mean(axis=(0, 1)) for lag in _FRAME_LAGS]
+        return 1 - np.transpose(steps).ravel() / (2 * variance)
+
+    def enough(samples: NDArray) -> bool:
+        return bool(sampling_error(samples).max() <= TIME_TOLERANCE - _CORRELATION_ALLOWANCE)
+
+    clips = sample_until(measure, enough, _CLIP_FRAMES).T.reshape(2, len(_FRAME_LAGS), -1)
+    expected = theory.tilt_correlation_in_time(_FRAME_LAGS * _TRAVEL)
+    return [
+        mean_check(
+            f"Correlation in time, {direction} the wind",
+            float(1000 * lag / fps),
+            samples,
+            value,
+            _CORRELATION_ALLOWANCE,
+        )
+        for direction, measured, values in zip(DIRECTIONS, clips, expected, strict=True)
+        for lag, samples, value in zip(_FRAME_LAGS, measured, values, strict=True)
+    ]

@@ -12,6 +12,8 @@ _PANELS = {
     "Differential tilt": "separation, px",
     "Long-exposure OTF": "cycles per pixel",
     "Short-exposure OTF": "cycles per pixel",
+    "Correlation in time": "lag, ms",
+    "OTF": "cycles per pixel",
 }
 
 
@@ -40,9 +42,9 @@ def plot(checks: list[Check], title: str) -> bytes:
     """A PNG: theory as a line or dashes with its tolerance, measurements as dots."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(12, 6.5), layout="constrained")
+    figure = Figure(figsize=(15, 6.5), layout="constrained")
     figure.suptitle(f"{title}\ndots: measured; lines and bars: theory and tolerance; red: a miss")
-    for axes, (panel, x_label) in zip(figure.subplots(2, 3).flat, _PANELS.items(), strict=True):
+    for axes, (panel, x_label) in zip(figure.subplots(2, 4).flat, _PANELS.items(), strict=True):
         shown = [check for check in checks if check.quantity.startswith(panel)]
         for number, (quantity, group) in enumerate(groupby(shown, lambda check: check.quantity)):
             series = list(group)
@@ -68,7 +70,8 @@ def plot(checks: list[Check], title: str) -> bytes:
             axes.set(xlim=(-0.5, 1.5), ylim=(0, None), ylabel="px²")
         elif x_label == "separation, px":
             axes.set_xscale("log", base=2)
-            axes.legend()
+        if panel == "OTF" or len({check.quantity for check in shown}) > 1:
+            axes.legend(fontsize="small")
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=80)
     return png.getvalue()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,12 +13,20 @@ from turbgen.simulators.p2s import P2S
 from turbgen.validation.checks import Check
 from turbgen.validation.coefficients import noll_checks, psf_check
 from turbgen.validation.contrast import otf_checks
-from turbgen.validation.motion import tilt_checks
+from turbgen.validation.motion import tilt_checks, time_checks
 from turbgen.validation.theory import Theory
 
 # A short exposure is one object point's PSF, so a grating shows it only if the fields are smooth
 # across it. They are once a pixel spans this many pupil diameters.
 _SMOOTH_SCALE = 0.002
+# For the checks of what the simulator was not given.
+_OUTER_SCALE_M = 5.0
+_WIND_M_S = 2.0
+# Whole frames move so slowly that 1% of tilt's variance outlasts even this travel, in diameters.
+_LONG_TRAVEL = 1e6
+_GALE_M_S = 100.0
+
+_Results = Iterator[tuple[OpticalSimulator, list[Check]]]
 
 
 def validate(simulator: OpticalSimulator, seed: int = 0) -> Iterator[Check]:
@@ -28,21 +37,48 @@ def validate(simulator: OpticalSimulator, seed: int = 0) -> Iterator[Check]:
     rng = np.random.default_rng(seed)
     seeing_px = theory.diffraction_px * math.hypot(1, theory.d_over_r0)
     size = 24 * max(4, math.ceil(seeing_px / 1.7))
+    # A clip's frames are checked as instants, each from a clip of its own.
+    instant = replace(simulator, exposure_s=0, wind_m_s=simulator.wind_m_s or _WIND_M_S)
+    for placed, checks in chain(
+        _instant_checks(instant, theory, size, rng), _video_checks(instant, theory, size, rng)
+    ):
+        yield from (replace(check, range_m=placed.optics.range_m) for check in checks)
+    if simulator.exposure_s:
+        checks = otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False)
+        for check in _named("OTF with your exposure, mean", checks):
+            yield replace(check, range_m=simulator.optics.range_m)
 
-    def at(placed: OpticalSimulator, checks: list[Check]) -> list[Check]:
-        return [replace(check, range_m=placed.optics.range_m) for check in checks]
 
-    yield from at(simulator, noll_checks(simulator, rng))
-    yield from at(simulator, tilt_checks(simulator, theory, size, rng))
-    yield from at(
-        simulator, otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False)
-    )
+def _instant_checks(
+    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+) -> _Results:
+    yield simulator, noll_checks(simulator, rng)
+    yield simulator, tilt_checks(simulator, theory, size, rng)
+    yield simulator, otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False)
     near = moved_close(simulator)
-    yield from at(near, otf_checks(near, theory.short_exposure_otf, size, rng, short=True))
+    yield near, otf_checks(near, theory.short_exposure_otf, size, rng, short=True)
     # Far away the PSFs may hardly vary, which would ask little of the network.
     for placed in dict.fromkeys([simulator, near]):
         if isinstance(placed, P2S):
-            yield from at(placed, [psf_check(placed, rng)])
+            yield placed, [psf_check(placed, rng)]
+    if simulator.optics.outer_scale_m is None:
+        bounded = replace(simulator, optics=replace(simulator.optics, outer_scale_m=_OUTER_SCALE_M))
+        variances = tilt_checks(bounded, Theory.of(bounded.optics), size, rng)[:2]
+        yield bounded, _named(f"Tilt variance, {_OUTER_SCALE_M:g} m outer scale", variances)
+
+
+def _video_checks(
+    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+) -> _Results:
+    yield simulator, time_checks(simulator, theory, size, rng)
+    exposure_s = _LONG_TRAVEL * simulator.optics.aperture_m / _GALE_M_S
+    long = replace(simulator, fps=None, wind_m_s=_GALE_M_S, exposure_s=exposure_s)
+    checks = otf_checks(long, theory.long_exposure_otf, size, rng, short=True)
+    yield long, _named("OTF of one very long exposure", checks)
+
+
+def _named(quantity: str, checks: list[Check]) -> list[Check]:
+    return [replace(check, quantity=quantity) for check in checks]
 
 
 def moved_close(simulator: OpticalSimulator) -> OpticalSimulator:

@@ -1,4 +1,4 @@
-"""Textbook results for Kolmogorov turbulence.
+"""Textbook results for Kolmogorov and von Kármán turbulence.
 
 Nothing here calls the simulators' optics, and of ``Optics`` it reads only what the user gave, so
 that a mistake there cannot cancel against itself.
@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import cumulative_trapezoid
-from scipy.special import gamma, jv
+from scipy.special import gamma, j0, jv
 
 from turbgen.optics.system import Optics
 
 _LAYERS = 2000
+# Neighbouring layers are taken together wherever each would need an integral of its own.
+_GROUPS = 200
 _SCREEN_SAMPLES = 40
 # Angles over one quadrant.
 _ANGLES = (np.arange(96) + 0.5) * np.pi / 192
@@ -54,6 +56,7 @@ class Theory:
     layer_u: NDArray
     layer_weight: NDArray
     diffraction: bool = True
+    outer_scale_apertures: float = math.inf
 
     @classmethod
     def of(cls, optics: Optics, diffraction: bool = True) -> "Theory":
@@ -81,22 +84,32 @@ class Theory:
             layer_u=u,
             layer_weight=weight / weight.sum(),
             diffraction=diffraction,
+            outer_scale_apertures=(optics.outer_scale_m or math.inf) / optics.aperture_m,
         )
 
     @property
     def tilt_variance_px2(self) -> float:
-        """Per axis, over all frequencies."""
+        """Per axis, over all frequencies, with no outer scale."""
         return 0.182 * self.d_over_r0 ** (5 / 3) * self.diffraction_px**2
 
     def share_below(self, n: int, other_n: int, frequency: NDArray | float) -> NDArray:
-        """The share of two radial orders' covariance that varies slower than ``frequency``."""
+        """The share of two radial orders' covariance that varies slower than ``frequency``.
+
+        It is a share of Kolmogorov's, so an outer scale lowers it.
+        """
         log_x = np.linspace(-36, 6, 8000)
         x = np.exp(log_x)
         density = x ** (-11 / 3) * jv(n + 1, x) * jv(other_n + 1, x)
-        below = cumulative_trapezoid(density, log_x, initial=0)
+        whole = cumulative_trapezoid(density, log_x)[-1]
         pupils_per_px = self.apertures_per_px * self.layer_u / (1 - self.layer_u)
         reach = np.log(np.pi * np.asarray(frequency)[..., None] / pupils_per_px)
-        return np.interp(reach, log_x, below / below[-1]) @ self.layer_weight
+        share = np.zeros(np.shape(frequency))
+        groups = 1 if self.outer_scale_apertures == math.inf else _GROUPS
+        for layers in np.split(np.arange(_LAYERS), groups):
+            bounded = density * self._von_karman(x / np.pi / (1 - self.layer_u[layers].mean()))
+            below = cumulative_trapezoid(bounded, log_x, initial=0) / whole
+            share += np.interp(reach[..., layers], log_x, below) @ self.layer_weight[layers]
+        return share
 
     @property
     def tilt_share_on_pixels(self) -> float:
@@ -115,10 +128,26 @@ class Theory:
         waves *= 2 * self.tilt_variance_px2 / len(_ANGLES)
         return waves @ np.cos(_ANGLES) ** 2, waves @ np.sin(_ANGLES) ** 2
 
+    def tilt_correlation_in_time(self, travels: NDArray) -> tuple[NDArray, NDArray]:
+        """Of one pixel's tilt, along and across the wind, once the air has moved ``travels`` D."""
+        u, weight = self._groups
+        x = np.exp(np.linspace(-30, 4, 1700))
+        in_the_air = x / np.pi / (1 - u)
+        power = weight * x ** (-11 / 3) * jv(2, x) ** 2 * self._von_karman(in_the_air)
+        # The share of each ring of frequencies that lies within the pixels' square band.
+        on_pixels = in_the_air * u * self.apertures_per_px
+        power *= (1 - 4 / np.pi * np.arccos(np.minimum(0.5 / on_pixels, 1))).clip(0)
+        turns = [2 * np.pi * in_the_air * travel for travel in travels]
+        even, odd = (
+            np.array([np.sum(power * jv(order, turn)) for turn in turns]) / power.sum()
+            for order in (0, 2)
+        )
+        return even - odd, even + odd
+
     def long_exposure_otf(self, frequency: NDArray) -> NDArray:
         """Fried 1966; exact."""
         nu = frequency * self.diffraction_px
-        return self._camera_otf(nu) * np.exp(-3.44 * (self.d_over_r0 * nu) ** (5 / 3))
+        return self._camera_otf(nu) * np.exp(-self._half_structure(nu))
 
     def short_exposure_otf(self, frequency: NDArray) -> NDArray:
         """The mean over all Kolmogorov phase screens, each with its best-fit tilt removed.
@@ -132,7 +161,8 @@ class Theory:
         points = axis[np.argwhere(inside)]
         distance = np.linalg.norm(points[:, None] - points, axis=-1)
         plane = np.linalg.qr(np.column_stack([np.ones(len(points)), points]))[0]
-        covariance = -3.44 * (self.d_over_r0 * distance) ** (5 / 3)
+        spans, span_index = np.unique(distance, return_inverse=True)
+        covariance = -self._half_structure(spans)[span_index].reshape(distance.shape)
         covariance -= plane @ (plane.T @ covariance)
         covariance -= covariance @ plane @ plane.T
         number = np.cumsum(inside).reshape(inside.shape) - 1
@@ -146,6 +176,29 @@ class Theory:
         wanted = frequency * self.diffraction_px
         slope = np.interp(wanted, nu, np.array(loss) / nu ** (5 / 3))
         return self._camera_otf(wanted) * np.exp(-slope * wanted ** (5 / 3))
+
+    @property
+    def _groups(self) -> tuple[NDArray, NDArray]:
+        """Places and weights, each (groups, 1)."""
+        u, weight = (each.reshape(_GROUPS, -1) for each in (self.layer_u, self.layer_weight))
+        return u.mean(axis=1, keepdims=True), weight.sum(axis=1, keepdims=True)
+
+    def _von_karman(self, cycles_per_aperture: NDArray) -> NDArray:
+        """His spectrum over Kolmogorov's."""
+        return (1 + (cycles_per_aperture * self.outer_scale_apertures) ** -2) ** (-11 / 6)
+
+    def _half_structure(self, separation: NDArray) -> NDArray:
+        """Half the mean squared phase difference of points ``separation`` D apart in the pupil."""
+        kolmogorov = 3.44 * (self.d_over_r0 * separation) ** (5 / 3)
+        if self.outer_scale_apertures == math.inf:
+            return kolmogorov
+        # The Hankel transform of each spectrum, over y = 2π frequency × separation.
+        y, spans = np.exp(np.linspace(-30, 8, 2000)), np.geomspace(1e-6, 2, 120)
+        density = y ** (-5 / 3) * np.where(y < 1e-3, y**2 / 4, 1 - j0(y))
+        kept = self._von_karman(y / (2 * np.pi * spans[:, None])) @ density / density.sum()
+        u, weight = (each.ravel() for each in self._groups)
+        in_the_layer = np.log((separation[..., None] * (1 - u)).clip(1e-9))
+        return kolmogorov * (np.interp(in_the_layer, np.log(spans), kept) @ weight)
 
     def _camera_otf(self, nu: NDArray) -> NDArray:
         """Without diffraction, nothing is predicted past the cut-off: the source has none there."""

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from turbgen.augment.batched.tensors import on_device
+from turbgen.errors import TurbgenError
 from turbgen.optics.convolve import fft_size
 from turbgen.optics.fields import field_sampler
 from turbgen.optics.tilt import mirrored
@@ -26,6 +27,8 @@ _STEPS = 512
 class BatchedP2S:
     def __init__(self, simulator: P2S, shape: tuple[int, int], device: torch.device) -> None:
         geometry, ranked = simulator.geometry, simulator.ranked
+        if geometry.smear:
+            raise TurbgenError("The batched path renders instants. Leave exposure_s at 0.")
         move = partial(on_device, device=device)
         self._sampler = move(field_sampler(geometry, shape))
         self.noise_shape = (self._sampler.noise_size, 2)
