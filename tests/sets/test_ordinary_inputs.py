@@ -111,6 +111,16 @@ def test_an_ignored_region_is_neither_missed_nor_wrongly_found(tmp_path, region)
         assert scores["AP"] == pytest.approx(1)
 
 
+def test_a_box_that_is_listed_twice_need_be_found_only_once(tmp_path):
+    folder, printed = make(write(tmp_path, {}, {}))
+    found = [{"image_id": 1, "category_id": 1, "bbox": BOX, "score": 0.5}]
+    (tmp_path / "found.json").write_text(json.dumps(found))
+
+    assert "2 person, 0 car boxes (1 exact repeats" in printed
+    scores = json.loads(succeed("score", folder, tmp_path / "found.json", "--json"))
+    assert scores["AP"] == pytest.approx(1)
+
+
 def test_every_class_is_kept_and_any_left_out_are_counted(tmp_path):
     path = write(tmp_path, {}, {"category_id": 2}, {"category_id": 75}, names=("truck", "bus"))
 

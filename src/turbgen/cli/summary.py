@@ -43,6 +43,7 @@ def _describe(result: SetResult) -> str:
         "clipped": result.clipped,
         "dropped for having no area": result.dropped,
         "of other classes left out": result.left_out,
+        "exact repeats, which training and scoring count once": result.repeated,
     }
     if any(changed.values()):
         parts[-1] += f" ({', '.join(f'{n:,} {what}' for what, n in changed.items() if n)})"

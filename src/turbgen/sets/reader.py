@@ -15,7 +15,10 @@ from turbgen.sets.verify import require_whole
 
 @dataclass(frozen=True)
 class FinishedSet:
-    """``coco`` is annotations.json. Its images are in the order of the manifest's frames."""
+    """``coco`` is annotations.json, with a box that is listed twice kept once.
+
+    Its images are in the order of the manifest's frames.
+    """
 
     folder: Path
     manifest: Manifest
@@ -52,4 +55,14 @@ def read_set(folder: Path, *, check_frames: bool = False) -> FinishedSet:
     # The manifest's names are known to stay inside the folder.
     if [image["file_name"] for image in coco["images"]] != [f.name for f in manifest.frames]:
         raise TurbgenError(f"{folder}'s annotations and manifest list other frames. Copy it again.")
+    coco["annotations"] = _without_repeats(coco["annotations"])
     return FinishedSet(folder, manifest, coco)
+
+
+def _without_repeats(annotations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An object that is listed twice can be found only once, which would halve any score."""
+    first: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for a in annotations:
+        key = a["image_id"], a["category_id"], a["iscrowd"], a.get("track_id"), *a["bbox"]
+        first.setdefault(key, a)
+    return list(first.values())

@@ -36,6 +36,7 @@ class SourceFrame(msgspec.Struct, kw_only=True, frozen=True, gc=False):
     dropped: int
     left_out: int
     """Boxes of classes that were not wanted."""
+    repeated: int
 
     @property
     def clip(self) -> str:

@@ -136,6 +136,7 @@ def _frames(
                 clipped=cleaned.clipped,
                 dropped=cleaned.dropped,
                 left_out=cleaned.left_out,
+                repeated=cleaned.repeated,
             )
         )
     return frames

@@ -35,6 +35,12 @@ class Cleaned:
     left_out: int = 0
     """For their class."""
 
+    @property
+    def repeated(self) -> int:
+        return len(self.labels) - len(
+            {(each.category_id, each.iscrowd, each.track_id, each.bbox) for each in self.labels}
+        )
+
 
 @dataclass
 class LabelRules:

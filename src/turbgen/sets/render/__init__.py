@@ -31,6 +31,7 @@ class SetResult:
     clipped: int
     dropped: int
     left_out: int
+    repeated: int
 
 
 def render_sets(
@@ -79,6 +80,7 @@ def render_sets(
             clipped=sum(frame.clipped for frame in found.plan.dataset.frames),
             dropped=sum(frame.dropped for frame in found.plan.dataset.frames),
             left_out=sum(frame.left_out for frame in found.plan.dataset.frames),
+            repeated=sum(frame.repeated for frame in found.plan.dataset.frames),
         )
         for found, manifest, count in zip(surveys, manifests, kept, strict=True)
     ]
