@@ -28,12 +28,13 @@ from turbgen.validation import output, suite
 def validate(sim: str | None, out: Path, seed: int, choice: SimulatorChoice) -> None:
     """Measure the optical simulators against theory, and exit with 1 on a miss.
 
-    The optics are the study's Table 3 unless you choose others.
+    The optics are the study's Table 3 unless you choose others. The atmosphere is measured alone,
+    without the sensor or any other stage that follows it.
     """
     names = [name] if (name := sim or choice.sim) else ["zernike", "p2s"]
     choice = choice.with_default_preset("table3")
     choice.check_used(names)
-    chosen = [simulator for name in names for simulator in choice.simulators(name)]
+    chosen = [simulator for name in names for simulator in choice.atmospheres(name)]
     simulators = [simulator for simulator in chosen if isinstance(simulator, OpticalSimulator)]
     if simulators != chosen:
         raise TurbgenError(
