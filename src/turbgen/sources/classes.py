@@ -72,5 +72,5 @@ def _refuse_shifted_ids(names: dict[Id, str], uses: Counter[Id]) -> None:
     if is_shifted or 2 * sum(uses[old] for old in unlisted) > uses.total():
         raise TurbgenError(
             f'annotations have category_id {some_of(unlisted)}, which "categories" does not list. '
-            "Check whether both count from 0 or from 1, or add it there."
+            "Check whether labels and class names both count from 0 or from 1, or add its name."
         )

@@ -57,6 +57,8 @@ class Dataset:
     images: Path
     frames: list[SourceFrame]
     categories: list[dict[str, Any]]
+    class_ids: dict[int | float | str, int] = field(default_factory=dict)
+    """The id of each kept class, by its id in the source, which for YOLO is its index."""
     licenses: list[Any]
     title: str
     terms: str

@@ -8,7 +8,7 @@ from turbgen.errors import TurbgenError, some_of
 from turbgen.labels.label import encode_labels
 from turbgen.sources.classes import choose_classes
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset, SourceFrame
-from turbgen.sources.flir import FLIR_TERMS, STUDY_CLASSES, flir_pixel_file
+from turbgen.sources.flir import FLIR_TERMS, STUDY_CLASSES, flir_pixel_file, flir_release
 from turbgen.sources.images import image_size, is_plain
 from turbgen.sources.labels import LabelRules
 from turbgen.sources.listing import Annotation, Id, ListedImage, Listing, Location, id_key
@@ -46,17 +46,18 @@ def read_dataset(
         )
         and all(f.frame_id is None and is_plain(f"{at.images}/{f.pixel_file}") for f in frames)
     )
-    title, terms = _credit(listing, at.flir, frames[0].file_name)
+    title, terms = _credit(listing, at.flir, frames)
     return Dataset(
         annotations=at.annotations,
         images=at.images,
         frames=frames,
         categories=chosen.categories,
+        class_ids=chosen.new_ids,
         licenses=listing.licenses,
         title=title,
         terms=terms,
         reading=FIRST_READING if reads_as_at_first else reading,
-        notes=[f"{at.annotations}: {note}" for note in notes],
+        notes=[f"{at.annotations}: {note}" for note in (*listing.notes, *notes)],
     )
 
 
@@ -147,15 +148,16 @@ def _frame_id(image: ListedImage) -> int | None:
     return number if isinstance(number, int) and 0 <= number < 2**53 else None
 
 
-def _credit(listing: Listing, flir: str | None, file_name: str) -> tuple[str, str]:
+def _credit(listing: Listing, flir: str | None, frames: list[SourceFrame]) -> tuple[str, str]:
     """The source's title and terms."""
     title = listing.title
     # The demo scenes borrow FLIR's layout, and none of its terms.
-    if not title.startswith("turbgen demo") and (flir or flir_video(file_name)):
-        return flir or title or "FLIR ADAS v2", FLIR_TERMS
+    release = flir or next(filter(None, (flir_release(f.file_name) for f in frames)), None)
+    if release and "turbgen demo" not in title:
+        return flir or title or release, FLIR_TERMS
     named = [entry for entry in listing.licenses if isinstance(entry, dict) and entry.get("name")]
     stated = "; ".join(dict.fromkeys(re.sub(r"\s+", " ", str(entry["name"])) for entry in named))
-    return title or "a COCO dataset", (
+    return title or listing.kind, (
         f"The source's annotation file states these terms: {stated}."
         if stated
         else "The source's annotation file states no terms. Ask its owner before passing frames on."

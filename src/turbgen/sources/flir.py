@@ -1,8 +1,10 @@
 """What is particular to FLIR's thermal datasets: their classes, files and terms."""
 
 import posixpath
+import re
 
 from turbgen.errors import TurbgenError
+from turbgen.sources.names import flir_video
 
 STUDY_CLASSES = ("person", "car")
 FLIR_TERMS = (
@@ -11,6 +13,14 @@ FLIR_TERMS = (
 )
 
 _RADIOMETRIC_FOLDERS = {"data": "analyticsData", "thermal_8_bit": "thermal_16_bit"}
+_OLDER_FRAME = re.compile(r"(^|/)FLIR_(video_)?\d{5}[._]")
+
+
+def flir_release(file_name: str) -> str | None:
+    """The dataset that a frame's name gives away, in whatever format it has come."""
+    if flir_video(file_name):
+        return None if "-demo." in file_name else "FLIR ADAS v2"
+    return "FLIR ADAS v1.3" if _OLDER_FRAME.search(file_name) else None
 
 
 def flir_pixel_file(file_name: str, radiometric: bool) -> str:

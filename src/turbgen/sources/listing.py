@@ -61,6 +61,9 @@ class Listing:
     categories: list[Category]
     annotations: list[Annotation]
     title: str = ""
+    kind: str = "a COCO dataset"
+    """What to call it if it has no title."""
+    notes: list[str] = field(default_factory=list)
     licenses: list[Any] = field(default_factory=list)
 
 

@@ -38,6 +38,7 @@ class _Pooled(Location):
                 old = id_key(annotation.category_id)
                 annotation.category_id = new_ids.get(old, f"{index}/{old}")
         for listing in others:
+            first.notes += listing.notes
             first.images += listing.images
             first.categories += listing.categories
             first.annotations += listing.annotations

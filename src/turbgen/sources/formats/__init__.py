@@ -11,6 +11,7 @@ from turbgen.sources.listing import Splits
 # Module: what to call it. Each has ``find(path) -> Splits | None``. The first that answers wins.
 FORMATS = {
     "coco": "COCO (as FLIR, Roboflow, CVAT, Label Studio, turbgen and COCO itself lay it out)",
+    "yolo": "YOLO",
 }
 
 

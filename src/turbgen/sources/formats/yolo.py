@@ -1,0 +1,241 @@
+"""YOLO datasets: folders or lists of images, with a text file of labels for each image."""
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from turbgen.errors import TurbgenError, counted, some_of
+from turbgen.files import stays_inside
+from turbgen.sources.formats.data_yaml import MAX_YAML_BYTES, read_data_yaml
+from turbgen.sources.formats.folders import (
+    IMAGE_SUFFIXES,
+    MAX_LIST_BYTES,
+    as_splits,
+    bad_line,
+    files_in,
+    files_under,
+    is_image,
+    read_class_names,
+    read_lines,
+    seen_from,
+    split_folders,
+    split_named,
+    subfolders,
+    with_shared_classes,
+)
+from turbgen.sources.formats.yolo_rows import read_rows
+from turbgen.sources.images import image_size
+from turbgen.sources.listing import Category, ListedImage, Listing, Location, Splits
+
+_YAML = (".yaml", ".yml")
+_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels/classes.txt")
+
+
+@dataclass(frozen=True, kw_only=True)
+class YoloSplit(Location):
+    folders: tuple[Path, ...]
+    files: tuple[Path, ...] = ()
+    names: tuple[tuple[int, str], ...] | None
+    keypoint_shape: tuple[int, int] | None = None
+
+    def read(self, *, labels: bool = True) -> Listing:
+        listing = Listing(images=[], categories=[], annotations=[], kind="a YOLO dataset")
+        for folder, files in self._images_by_folder().items():
+            prefix = f"{folder.relative_to(self.images).as_posix()}/".removeprefix("./")
+            stems = {name.rpartition(".")[0] for name in files}
+            label_folder, texts = _label_files(folder, stems) if labels else (folder, {})
+            for name in files:
+                image = ListedImage(id=prefix + name, file_name=prefix + name)
+                listing.images.append(image)
+                if text := texts.get(name.rpartition(".")[0]) or texts.get(name):
+                    image.width, image.height = size = image_size(folder / name)
+                    listing.annotations += read_rows(
+                        label_folder / text, image.id, size, self.keypoint_shape
+                    )
+            strays = sorted(texts.keys() - stems - {*files, "classes"})
+            if strays and label_folder != folder and not self.files:
+                listing.notes.append(
+                    f"passed over {counted(len(strays), 'label file')} in {label_folder} with no "
+                    f"image: {some_of([texts[stem] for stem in strays], 3)}."
+                )
+        used = {int(annotation.category_id) for annotation in listing.annotations}
+        names = dict(self.names or ((i, f"class_{i}") for i in range(max(used, default=-1) + 1)))
+        if unnamed := sorted(used - names.keys()):
+            listing.notes.append(f"left out the boxes of class {some_of(unnamed)}: it has no name.")
+        keypoints = [str(n) for n in range(self.keypoint_shape[0])] if self.keypoint_shape else None
+        listing.categories = [Category(i, name, keypoints=keypoints) for i, name in names.items()]
+        return listing
+
+    def _images_by_folder(self) -> dict[Path, list[str]]:
+        found: dict[Path, dict[str, None]] = defaultdict(dict)
+        for folder in self.folders:
+            if not folder.is_dir():
+                raise TurbgenError(f"{folder} is missing. Restore it, or mend data.yaml.")
+            for name in filter(is_image, files_under(folder)):
+                above, _, name = name.rpartition("/")
+                found[folder / above][name] = None
+        for path in self.files:
+            found[path.parent][path.name] = None
+        return {folder: list(names) for folder, names in found.items()}
+
+
+def _label_files(folder: Path, stems: set[str]) -> tuple[Path, dict[str, str]]:
+    """Under labels/ in place of the last images/, or else beside the images or their folder."""
+    parts = folder.parts
+    places = [place for place, part in enumerate(parts) if part.lower() in ("images", "jpegimages")]
+    swapped = [
+        Path(*parts[:place], labels, *parts[place + 1 :])
+        for place in places[-1:]
+        for labels in ("labels", "Labels")
+    ]
+    for candidate in (*swapped, folder, folder.parent / "labels"):
+        texts = files_in(candidate, ".txt")
+        if any(stem in stems or stem.rpartition(".")[0] in stems for stem in texts):
+            return candidate, texts
+    return (swapped[0], files_in(swapped[0], ".txt")) if swapped else (folder, {})
+
+
+def find(path: Path) -> Splits | None:
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (labels lie beside a link, not its target)
+    if path.is_file():
+        return _finished(_from_yaml(path)) if path.suffix.lower() in _YAML else None
+    if found := _yaml_in(path):
+        return _finished(_from_yaml(found))
+    # One split's folder: images/val, valid or valid/images.
+    depth = 2 if "images" in path.parts[-2:] else 1
+    if any(map(split_named, path.parts[-depth:])) or path.name == "images":
+        for root in reversed(path.parents[:depth]):
+            found = _yaml_in(root)
+            named = _from_yaml(found) if found else _from_folders(root)
+            places = (at for split in named.values() for at in split.folders or split.files[:1])
+            if any(at.is_relative_to(path) for at in places):
+                return seen_from(path, _finished(named))
+    named = _from_folders(path)
+    return _finished(named) if named else None
+
+
+def _finished(named: dict[str, YoloSplit]) -> Splits:
+    splits = as_splits(dict(named))
+    return splits if any(at.names for at in named.values()) else with_shared_classes(splits)
+
+
+def _yaml_in(folder: Path) -> Path | None:
+    names = files_in(folder, _YAML)
+    if "data" in names:
+        return folder / names["data"]
+    found = [folder / name for name in names.values() if _lists_a_dataset(folder / name)]
+    if len(found) > 1:
+        raise TurbgenError(f"{folder} holds {some_of(found)}. Give one of them as --source.")
+    return found[0] if found else None
+
+
+def _lists_a_dataset(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(MAX_YAML_BYTES)
+    return all(re.search(rb"\b(%b) *:" % keys, start) for keys in (b"names|nc", b"train|val"))
+
+
+def _from_yaml(path: Path) -> dict[str, YoloSplit]:
+    data, folder, named = read_data_yaml(path), path.parent, {}
+    names = data.names or _names_in(folder)
+    for split, entries in data.entries.items():
+        folders: list[Path] = []
+        files: list[Path] = []
+        places = [_located(folder, data.root, entry) for entry in entries]
+        for place in places:
+            if not place.is_file():
+                folders.append(place)
+            else:
+                files += [place] if is_image(place.name) else _listed(place, folder, data.root)
+        # Frames are named from here, so it must not depend on where the dataset lies.
+        above = {*folders, *(file.parent for file in files)} or {folder}
+        is_one_folder = len(folders) == 1 and not files
+        if not is_one_folder and all(each.is_relative_to(folder) for each in above):
+            above.add(folder)
+        named[split] = YoloSplit(
+            annotations=next(filter(Path.exists, places), places[0]),
+            images=Path(os.path.commonpath(list(above))),
+            folders=tuple(folders),
+            files=tuple(files),
+            names=names,
+            keypoint_shape=data.keypoint_shape,
+        )
+    if not any(at.annotations.exists() for at in named.values()):
+        raise TurbgenError(
+            f"{path} names {some_of([e for listed in data.entries.values() for e in listed])}, and "
+            f"none is there or under {folder}. Make its paths relative to that folder."
+        )
+    return named
+
+
+def _listed(path: Path, folder: Path, root: str) -> Iterator[Path]:
+    # A list is long and its folders are few.
+    places: dict[str, Path] = {}
+    for number, line in read_lines(path, MAX_LIST_BYTES, "a list of images"):
+        above, name = posixpath.split(line.replace("\\", "/"))
+        if not is_image(name):
+            raise bad_line(path, number, f"{line[:80]!r} is not an image's path")
+        if above not in places:
+            beside = path.parent / above
+            is_beside = os.path.isfile(beside / name)  # noqa: PTH113 (a name may be too long)
+            found = beside if is_beside else _located(folder, root, f"{above or '.'}/{name}").parent
+            places[above] = Path(os.path.normpath(found))
+        yield places[above] / name
+
+
+def _located(folder: Path, root: str, entry: str) -> Path:
+    """Where ``entry`` is: as written, or else by how it ends, under the data.yaml's ``folder``."""
+    root, entry = root.replace("\\", "/"), entry.replace("\\", "/")
+    whole = posixpath.normpath(posixpath.join(root, entry))
+    parts = whole.split("/")
+    # An ending keeps the split's name, or a missing test/images would be taken for images.
+    last = max((at for at, part in enumerate(parts) if split_named(part)), default=len(parts) - 1)
+    endings = filter(stays_inside, ("/".join(parts[start:]) for start in range(last + 1)))
+    candidates = [
+        folder / whole,
+        folder / root / entry.removeprefix("../"),  # Roboflow writes ../train/images.
+        *(folder / ending for ending in endings),
+        *([Path(whole)] if root else []),  # ultralytics takes `path` from the working folder.
+    ]
+    found = next(filter(os.path.exists, candidates), candidates[0])
+    return Path(os.path.abspath(found))  # noqa: PTH100
+
+
+def _from_folders(root: Path) -> dict[str, YoloSplit]:
+    """A dataset with no data.yaml."""
+    darknet = {split_named(f.name[4:-5]): f for f in subfolders(root) if f.match("obj_*_data")}
+    by_split = split_folders(root)
+    layouts = (
+        split_folders(root / "images"),
+        {split: at / "images" for split, at in by_split.items() if (at / "images").is_dir()},
+        {split: folder for split, folder in darknet.items() if split},
+        by_split,
+        *(dict.fromkeys(("train", "test"), root / name) for name in ("images", "ir", "Ir", "")),
+    )
+    for folders in layouts:
+        if any(map(_is_labelled, set(folders.values()))):
+            names = _names_in(root, *folders.values())
+            return {
+                split: YoloSplit(annotations=at, images=at, folders=(at,), names=names)
+                for split, at in folders.items()
+            }
+    return {}
+
+
+def _is_labelled(folder: Path) -> bool:
+    below = subfolders(folder)[:1] if "images" in folder.parts[-2:] else []
+    for each in (folder, *below):
+        stems = set(files_in(each, IMAGE_SUFFIXES))
+        if stems and not stems.isdisjoint(_label_files(each, stems)[1]):
+            return True
+    return False
+
+
+def _names_in(root: Path, *folders: Path) -> tuple[tuple[int, str], ...] | None:
+    beside_labels = (_label_files(folder, {"classes"})[0] / "classes.txt" for folder in folders)
+    names = read_class_names(*(root / name for name in _NAME_FILES), *beside_labels)
+    return tuple(enumerate(names)) if names else None

@@ -1,0 +1,82 @@
+"""A YOLO label file: for each object a row of its class and fractions of the frame's size."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from turbgen.sources.formats.data_yaml import MAX_CLASSES
+from turbgen.sources.formats.folders import MAX_FRAME_LABEL_BYTES, bad_line, read_lines
+from turbgen.sources.listing import Annotation, Id
+
+Size = tuple[int, int]
+
+
+def read_rows(
+    path: Path,
+    image_id: Id,
+    size: Size,
+    keypoint_shape: tuple[int, int] | None,
+) -> Iterator[Annotation]:
+    for number, line in read_lines(path, MAX_FRAME_LABEL_BYTES, "a frame's labels"):
+        try:
+            index, *values = _numbers(line)
+            if not (index.is_integer() and 0 <= index < MAX_CLASSES):
+                raise ValueError(f"its class {index:g} is not a whole number counted from 0")
+            annotation = Annotation(image_id=image_id, category_id=int(index))
+            _fill(annotation, values, size, keypoint_shape)
+        except ValueError as error:
+            raise bad_line(path, number, str(error)) from error
+        yield annotation
+
+
+def _numbers(line: str) -> list[float]:
+    try:
+        return [float(word) for word in line.split()]
+    except ValueError:
+        raise ValueError(f"{line[:60]!r} is not numbers with spaces between them") from None
+
+
+def _fill(
+    annotation: Annotation, values: list[float], size: Size, keypoint_shape: tuple[int, int] | None
+) -> None:
+    if keypoint_shape and len(values) != 4:
+        count, step = keypoint_shape
+        if len(values) != 4 + count * step:
+            raise ValueError(f"kpt_shape asks for {5 + count * step} numbers in a row")
+        annotation.keypoints = []
+        for start in range(4, len(values), step):
+            x, y = _pixels(values[start : start + 2], size)
+            visible = values[start + 2] if step == 3 else 2 * (min(x, y) >= 0 and max(x, y) > 0)
+            if visible not in (0, 1, 2):
+                raise ValueError(f"a keypoint's visibility is {visible:g}, not 0, 1 or 2")
+            annotation.keypoints += [x, y, visible] if visible else [0, 0, 0]
+        values = values[:4]
+    elif len(values) >= 5 and len(values) % 2:  # Trackers and CVAT add a last column.
+        *values, track = values
+        if not (track.is_integer() and abs(track) < 2**53):
+            raise ValueError(f"its last number, {track:g}, is no track id. Is it a prediction")
+        annotation.track_id = int(track)
+    if len(values) < 4:
+        raise ValueError("a row is a class, and then a box's centre and size or a polygon")
+    if len(values) == 4:
+        _pixels(values, size)
+        x, y, w, h = values
+        if min(w, h) < 0:
+            raise ValueError("its box has a negative size")
+        left, top, right, bottom = _pixels([x - w / 2, y - h / 2, x + w / 2, y + h / 2], size)
+        annotation.bbox = left, top, round(right - left, 2), round(bottom - top, 2)
+    else:  # A polygon, or the corners of an oriented box.
+        points = _pixels(values, size)
+        xs, ys = points[::2], points[1::2]
+        doubled = sum(xs[i - 1] * ys[i] - xs[i] * ys[i - 1] for i in range(len(xs)))
+        annotation.area = round(abs(doubled) / 2, 2)
+        annotation.segmentation = msgspec.Raw(msgspec.json.encode([points]))
+
+
+def _pixels(fractions: list[float], size: Size) -> list[float]:
+    """To a hundredth, which undoes the rounding of the six decimals that tools write."""
+    for value in fractions:
+        if not -1 <= value <= 2:  # A box may stick out of its frame.
+            raise ValueError(f"{value:g} is not a fraction of the frame's size, as YOLO's are")
+    return [round(value * size[place % 2], 2) + 0.0 for place, value in enumerate(fractions)]
