@@ -50,7 +50,7 @@ def print_hashes(source: Path | None) -> None:
     import scipy
     from numpy._core._multiarray_umath import __cpu_features__ as numpy_features
 
-    from turbgen import P2S, Chain, Geometric, Sensor, StrengthRange, Zernike
+    from turbgen import P2S, Chain, Geometric, Range, Sensor, StrengthRange, Zernike
     from turbgen.demo.source import demo_scene
     from turbgen.optics.cameras import CAMERAS
     from turbgen.sources.images import read_image
@@ -70,6 +70,8 @@ def print_hashes(source: Path | None) -> None:
     simulators.append(StrengthRange(simulator=P2S(), low=1, high=8))
     stated = Sensor(noise_grey=5, fixed_pattern_grey=1, column_grey=1, sharpen=1, jpeg_quality=80)
     simulators += [Chain([P2S(), Sensor()]), Chain([Geometric(), stated])]
+    far = Range(source_range_m=1000, range_m=2700, extinction_per_km=0.2)
+    simulators.append(Chain([far, P2S(), Sensor()]))
     for simulator in simulators:
         rng = np.random.default_rng(1)
         pixels = b"".join(simulator(image, rng).image.tobytes() for image in images)

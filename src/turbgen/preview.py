@@ -86,11 +86,11 @@ def _is_signed(path: Path) -> bool:
 
 
 def _title(simulator: Stage) -> str:
-    first, *later = simulator.stages
-    first = first.with_strength(first.strength) if isinstance(first, StrengthRange) else first
-    kind = "Literal" if first.recipe().get("literal") else _TITLES.get(first.name, first.name)
-    title = f"{kind}, {first.strength_name} = {float(f'{first.strength:.3g}'):g}"
-    return " + ".join([title, *(stage.name for stage in later)])
+    main = simulator.main
+    kind = "Literal" if main.recipe().get("literal") else _TITLES.get(main.name, main.name)
+    named = main.simulator if isinstance(main, StrengthRange) else main
+    title = f"{kind}, {named.strength_name} = {float(f'{main.strength:.3g}'):g}"
+    return " + ".join(title if stage is main else stage.name for stage in simulator.stages)
 
 
 def _detail(

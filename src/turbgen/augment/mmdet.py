@@ -12,6 +12,7 @@ from mmengine.runner import EpochBasedTrainLoop
 from turbgen.augment.dataset import SeededDataset
 from turbgen.augment.turbulence import Distorted, Turbulence
 from turbgen.errors import TurbgenError
+from turbgen.simulators import Range
 
 
 @TRANSFORMS.register_module(name="Turbulence")
@@ -22,7 +23,8 @@ class TurbulenceStep(BaseTransform):
         self.turbulence = Turbulence.from_recipe(recipe, seed=seed)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        follow = self.turbulence.boxes == "follow"
+        has_range = any(isinstance(stage, Range) for stage in self.turbulence.simulator.stages)
+        follow = self.turbulence.boxes == "follow" or has_range
         if (
             "img" not in results
             or results["img"].shape[:2] != tuple(results.get("ori_shape", results["img"].shape[:2]))

@@ -14,6 +14,7 @@ from turbgen.augment.curriculum import Curriculum
 from turbgen.augment.draw import Draw, check_seed_part, next_draw
 from turbgen.errors import TurbgenError
 from turbgen.labels.follow import follow_boxes, follow_mask, follow_points
+from turbgen.labels.shrink import shrink_mask, shrink_points
 from turbgen.simulators import Frame, Stage, StrengthRange, simulator_from_recipe
 from turbgen.simulators.stage import Motion
 from turbgen.simulators.study import warnings_of
@@ -31,23 +32,30 @@ class Distorted:
 
     def boxes(self, xyxy_px: ArrayLike) -> NDArray[Any]:
         """Boxes, (N, 4) as left, top, right, bottom, for the transformed image."""
-        boxes = np.asarray(xyxy_px)
+        boxes = self._shrunken(xyxy_px)
         for motion in self._motions:
             boxes = follow_boxes(boxes, motion.shift_px)
         return boxes
 
     def points(self, xy_px: ArrayLike) -> NDArray[Any]:
         """Keypoints or vertices, (..., 2) as column then row, for the transformed image."""
-        points = np.asarray(xy_px)
+        points = self._shrunken(xy_px)
         for motion in self._motions:
             points = follow_points(points, *motion).reshape(points.shape)
         return points
 
     def mask(self, mask: NDArray[Any]) -> NDArray[Any]:
         """A mask or label map, (H, W, ...), for the transformed image."""
+        if self.followed is not None and self.followed.scale != 1:
+            mask = shrink_mask(mask, self.followed.scale)
         for motion in self._motions:
             mask = follow_mask(mask, *motion)
         return mask
+
+    def _shrunken(self, xy_px: ArrayLike) -> NDArray[Any]:
+        if self.followed is None or self.followed.scale == 1:
+            return np.asarray(xy_px)
+        return shrink_points(np.asarray(xy_px), self.followed.scale, self.image.shape)
 
     @property
     def _motions(self) -> tuple[Motion, ...]:
@@ -67,6 +75,7 @@ class Turbulence:
         Scales that strength as training goes on.
     boxes
         Whether labels ``"follow"`` the content, or ``"keep"`` their places as in the study.
+        They shrink with a `Range` either way.
     """
 
     simulator: Stage
@@ -113,7 +122,9 @@ class Turbulence:
         if chance >= self.p or strength == 0:
             return Distorted(image)
         frame = _at(simulator, strength)(image, rng)
-        followed = frame if self.boxes == "follow" else None
+        followed: Frame | None = frame
+        if self.boxes == "keep":
+            followed = None if frame.scale == 1 else Frame(frame.image, scale=frame.scale)
         return Distorted(frame.image, frame.strength or 0.0, followed)
 
     def recipe(self) -> dict[str, Any]:
@@ -147,8 +158,8 @@ class Turbulence:
 
     def _range(self) -> tuple[Stage, float, float]:
         simulator = self.simulator
-        if isinstance(first := simulator.stages[0], StrengthRange):
-            low, high = first.low, first.high
+        if isinstance(main := simulator.main, StrengthRange):
+            low, high = main.low, main.high
             simulator = simulator.with_strength(high)
         else:
             low = high = simulator.strength

@@ -41,9 +41,7 @@ def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     for number, simulator in enumerate(simulators):
         if number:
             click.echo()
-        first, *later = simulator.stages
-        lines = description(first) | ({"Then": ", ".join(s.name for s in later)} if later else {})
-        for label, value in lines.items():
+        for label, value in description(simulator).items():
             click.echo(f"{label:24}{value}")
         for note in simulator.notes():
             click.echo(f"Note: {note}")

@@ -10,6 +10,7 @@ from turbgen.optics.checks import checked
 from turbgen.simulators import P2S, Chain, Geometric, Sensor, Stage, Zernike, presets
 from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
 from turbgen.simulators.parameters import latest_defaults, parameters_of
+from turbgen.simulators.range import optics_of, source_range_from_m_per_px
 from turbgen.simulators.recipes import simulator_from_recipe
 from turbgen.simulators.registry import stage_class
 from turbgen.simulators.study import TEST_SIMULATORS
@@ -26,7 +27,9 @@ _OPTICAL = ("grid_px", "diffraction", "wind_m_s", "wind_direction_deg", "exposur
 _STRENGTHS = ("gamma", "cn2", "cn2_profile", "r0_m", "d_over_r0", "strength", "strength_range")
 _IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg", "exposure_s")
 _SENSOR = tuple(field.name for field in fields(Sensor))
-_OF_ANY = ("strength_range", "fps", "stage", "sensor", *_SENSOR)
+_SOURCE_RANGE = ("source_range_m", "source_m_per_px")
+_RANGE = (*_SOURCE_RANGE, "extinction_per_km")
+_OF_ANY = ("strength_range", "fps", "stage", "sensor", *_SENSOR, *_RANGE)
 _ZERNIKE = (*_OF_ANY, *_CAMERA, *_AIR, *_OPTICAL, "cn2", "d_over_r0")
 _USED_BY = {
     "clean": (),
@@ -45,6 +48,7 @@ class SimulatorChoice:
 
     def __post_init__(self) -> None:
         self._at_most_one(("preset", "recipe"))
+        self._at_most_one(_SOURCE_RANGE)
         if self.given.get("sensor") is False and (stated := self._among(_SENSOR)):
             raise TurbgenError(f"{_flags(stated)} would have no effect with --no-sensor.")
 
@@ -76,11 +80,10 @@ class SimulatorChoice:
         return self if chosen else SimulatorChoice({**self.given, "preset": preset})
 
     def simulators(self, name: str, ladder: bool = False) -> list[Stage]:
-        """``atmospheres``, each followed by the stages that come after it."""
+        """``atmospheres``, each between the stages that come before and after it."""
         later = self._later_stages(name)
-        chains = [
-            Chain([each, *later]) if later else each for each in self.atmospheres(name, ladder)
-        ]
+        lists = [[*self._range(each), each, *later] for each in self.atmospheres(name, ladder)]
+        chains = [Chain(stages) if len(stages) > 1 else stages[0] for stages in lists]
         return [c.filmed_at(self.given["fps"]) for c in chains] if "fps" in self.given else chains
 
     def atmospheres(self, name: str, ladder: bool = False) -> list[Stage]:
@@ -128,6 +131,8 @@ class SimulatorChoice:
             used.add("preset")
         if self.sim in set(names) - _USED_BY.keys():  # A mixture may hold P2S.
             used.add("p2s_model")
+        if self._has_range and "source_range_m" in used:
+            used.add("range_m")
         if unused := [key for key in self.given if key not in used]:
             raise TurbgenError(
                 f"{_flags(unused)} would have no effect on the {' or '.join(names)} simulator. "
@@ -142,7 +147,21 @@ class SimulatorChoice:
 
     @property
     def _recipes(self) -> list[dict[str, Any]]:
-        """Of each stage, if a recipe was chosen."""
+        """Of the atmosphere and each stage after it, if a recipe was chosen."""
+        return self._all_recipes[bool(self._range_recipe) :]
+
+    @property
+    def _range_recipe(self) -> dict[str, Any]:
+        """Of a range stage that stands before the recipe's atmosphere."""
+        names = [recipe["name"] for recipe in self._all_recipes]
+        return self._all_recipes[0] if names[:1] == ["range"] and names[1:] else {}
+
+    @property
+    def _has_range(self) -> bool:
+        return bool(self._range_recipe or self._among(_SOURCE_RANGE))
+
+    @property
+    def _all_recipes(self) -> list[dict[str, Any]]:
         is_preset = self._preset == "recommended"
         recipe = presets.RECOMMENDED.recipe() if is_preset else self.given.get("recipe")
         return recipe.get("stages", [recipe]) if recipe else []
@@ -167,6 +186,24 @@ class SimulatorChoice:
         optics = CAMERAS.get(self._preset) or _OPTICAL_SIMULATORS[name]().optics
         return {"name": name, "optics": parameters_of(optics)} | latest_defaults(stage_class(name))
 
+    def _range(self, atmosphere: Stage) -> list[Stage]:
+        if not self._has_range:
+            if "extinction_per_km" in self.given:
+                raise TurbgenError(
+                    "--extinction-per-km acts on the range beyond the source's. Give "
+                    "--source-range-m or --source-m-per-px too."
+                )
+            return []
+        optics = optics_of(atmosphere)
+        recipe = {"name": "range"} | ({"range_m": optics.range_m} if optics else {})
+        recipe |= self._range_recipe
+        recipe |= {key: self.given[key] for key in self._among(("range_m", *_RANGE))}
+        if (m_per_px := recipe.pop("source_m_per_px", None)) is not None:
+            recipe["source_range_m"] = source_range_from_m_per_px(m_per_px, atmosphere)
+        if "range_m" not in recipe:
+            raise TurbgenError("Give --range-m too: the range at which to show the targets.")
+        return [simulator_from_recipe(recipe)]
+
     def _later_stages(self, name: str) -> list[Stage]:
         recipes = self._recipes[1:] if self._follows_recipe(name) else []
         recipes = [*recipes, *self.given.get("stage", ())]
@@ -174,6 +211,7 @@ class SimulatorChoice:
         # A real camera adds its noise after the air has blurred. The study's sets have none.
         is_camera = self._preset in CAMERAS.keys() - {"table2", "table3"} or self._among(_CAMERA)
         by_default = is_camera and name in _OPTICAL_SIMULATORS and not self._recipes
+        by_default = by_default or bool(self._among(_SOURCE_RANGE))
         sensors = [recipe for recipe in recipes if recipe["name"] == "sensor"]
         if self.given.get("sensor") is False:
             recipes = [recipe for recipe in recipes if recipe not in sensors]

@@ -78,6 +78,12 @@ _ATMOSPHERE: dict[str, dict[str, Any]] = {
     "--correlation-time-s": {"type": float, "help": "Geometric video: how long a warp lasts."},
 }
 _LATER_STAGES: dict[str, dict[str, Any]] = {
+    "--source-range-m": {
+        "type": float,
+        "help": "The source's own range: targets shrink from it to --range-m.  [they do not]",
+    },
+    "--source-m-per-px": {"type": float, "help": "The same, as what a source pixel spans."},
+    "--extinction-per-km": {"type": float, "help": "Loss of contrast over the added range.  [0]"},
     "--sensor/--no-sensor": {
         "default": None,
         "help": "Put back the noise that blur took away.  [on for cameras, off for the study]",

@@ -15,7 +15,7 @@ import numpy as np
 from turbgen.errors import TurbgenError
 from turbgen.labels.label import Label
 
-_DECIMALS = 2
+DECIMALS = 2
 _MASK_SMOOTHING_PX = 2.0
 
 
@@ -85,33 +85,30 @@ def _arrivals(shift_px: np.ndarray) -> np.ndarray:
 def _follow_label(label: Label, shift_px: np.ndarray, by_source: bool) -> Label:
     x, y, w, h = label.bbox
     corners = follow_boxes(np.array([x, y, x + w, y + h]), shift_px)[0].tolist()
-    x0, y0, x1, y1 = (round(value, _DECIMALS) for value in corners)
-    least = 10.0**-_DECIMALS
-    bbox = x0, y0, max(round(x1 - x0, _DECIMALS), least), max(round(y1 - y0, _DECIMALS), least)
-    area = round(label.area * bbox[2] * bbox[3] / (w * h), 2 * _DECIMALS)
+    x0, y0, x1, y1 = (round(value, DECIMALS) for value in corners)
+    least = 10.0**-DECIMALS
+    bbox = x0, y0, max(round(x1 - x0, DECIMALS), least), max(round(y1 - y0, DECIMALS), least)
+    area = round(label.area * bbox[2] * bbox[3] / (w * h), 2 * DECIMALS)
     moved = msgspec.structs.replace(label, bbox=bbox, area=area)
     if isinstance(label.segmentation, dict):
-        moved.segmentation, moved.area = _follow_run_lengths(
-            label.segmentation, shift_px, by_source
-        )
+        mask = follow_mask(decoded_mask(label.segmentation), shift_px, by_source)
+        moved.segmentation, moved.area = encoded_mask(mask)
     elif label.segmentation:
         moved.segmentation = [
-            follow_points(np.array(polygon), shift_px, by_source).round(_DECIMALS).ravel().tolist()
+            follow_points(np.array(polygon), shift_px, by_source).round(DECIMALS).ravel().tolist()
             for polygon in label.segmentation
         ]
     if label.keypoints:
         triples = np.array(label.keypoints).reshape(-1, 3)
         labelled = triples[:, 2] > 0
         triples[labelled, :2] = follow_points(triples[labelled, :2], shift_px, by_source).round(
-            _DECIMALS
+            DECIMALS
         )
         moved.keypoints = triples.ravel().tolist()
     return moved
 
 
-def _follow_run_lengths(
-    rle: dict[str, Any], shift_px: np.ndarray, by_source: bool
-) -> tuple[dict[str, Any], float]:
+def decoded_mask(rle: dict[str, Any]) -> np.ndarray:
     from pycocotools import mask as coco_mask
 
     height, width = rle["size"]
@@ -120,12 +117,17 @@ def _follow_run_lengths(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # Its array protocol predates NumPy 2.
         try:
-            mask = coco_mask.decode(rle)
+            return coco_mask.decode(rle)
         except ValueError as error:
             raise TurbgenError("one of its labels has a damaged run-length mask") from error
-    mask = follow_mask(mask, shift_px, by_source)
+
+
+def encoded_mask(mask: np.ndarray) -> tuple[dict[str, Any], float]:
+    """Its run lengths, and its area."""
+    from pycocotools import mask as coco_mask
+
     counts = coco_mask.encode(np.asfortranarray(mask))["counts"].decode()
-    return {"counts": counts, "size": [height, width]}, float(np.count_nonzero(mask))
+    return {"counts": counts, "size": list(mask.shape)}, float(np.count_nonzero(mask))
 
 
 def _span(low: float, high: float, size: int) -> slice:

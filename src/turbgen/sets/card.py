@@ -22,6 +22,8 @@ def dataset_card(manifest: Manifest, notes: Sequence[str] = ()) -> str:
     title = f"{purpose} set with {turbulence}"
     size = next((label for most, label in _SIZES.items() if frames < most), "1M<n<10M")
     boxes = "follow the content" if recipe.boxes == "follow" else "are where the source has them"
+    if recipe.moves_labels and recipe.boxes == "keep":
+        boxes = "shrink with range, and follow no other motion"
     counts = "\n".join(
         f"| Boxes of {markdown_text(name)} (category {category}) | {count:,} |"
         for category, (name, count) in enumerate(manifest.box_counts.items(), 1)

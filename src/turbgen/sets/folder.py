@@ -150,7 +150,7 @@ def _intact_manifest(path: Path) -> Manifest | None:
 def _add_entries(contents: Contents, manifest: Manifest, folder: Path) -> None:
     moved = None
     # Labels that followed the content are kept nowhere but in the annotations.
-    if manifest.recipe.boxes == "follow" and ANNOTATIONS in contents.files:
+    if manifest.recipe.moves_labels and ANNOTATIONS in contents.files:
         is_intact = sha256_of_file(folder / ANNOTATIONS) == manifest.files[ANNOTATIONS]
         moved = read_labels(folder / ANNOTATIONS) if is_intact else None
     for record in manifest.frames:

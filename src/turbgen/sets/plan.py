@@ -210,17 +210,17 @@ def usual_name(split: str, simulator: "Stage | None") -> str:
 
 
 def _kind(simulator: "Stage | None") -> str:
-    """A chain is called after its first stage, so that a sensor renames no set."""
+    """A chain is called after its main stage, so that a sensor renames no set."""
     if simulator is None:
         return "clean"
     from turbgen.simulators.presets import RECOMMENDED
 
-    return "recommended" if simulator == RECOMMENDED else simulator.stages[0].name
+    return "recommended" if simulator == RECOMMENDED else simulator.main.name
 
 
 def _train_labels(simulators: Sequence["Stage"]) -> list[str]:
     if len(simulators) == 1:
-        recipe = simulators[0].stages[0].recipe()
+        recipe = simulators[0].main.recipe()
         strength = recipe.get("gamma", recipe.get("optics", {}).get("d_over_r0"))
         if strength is None and "strength_range" not in recipe:
             return [_kind(simulators[0])]
@@ -228,7 +228,7 @@ def _train_labels(simulators: Sequence["Stage"]) -> list[str]:
 
 
 def _strength_label(simulator: "Stage") -> str:
-    recipe, kind = simulator.stages[0].recipe(), _kind(simulator)
+    recipe, kind = simulator.main.recipe(), _kind(simulator)
     values = recipe.get("strength_range", [simulator.strength])
     if kind == "geometric":
         return "gamma" + "-".join(f"{value:g}" for value in values)

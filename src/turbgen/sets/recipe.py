@@ -38,6 +38,11 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
         chain = self.simulator.get("stages", [self.simulator]) if self.simulator else []
         return "+".join(str(stage.get("name")) for stage in chain) or None
 
+    @property
+    def moves_labels(self) -> bool:
+        """Labels shrink with range, even if they otherwise keep their places."""
+        return self.boxes == "follow" or b'"name":"range"' in canonical_json(self.simulator)
+
     def as_dict(self) -> dict[str, Any]:
         return json.loads(canonical_json(msgspec.to_builtins(self)))
 

@@ -7,6 +7,7 @@ from turbgen.simulators.geometric import Geometric
 from turbgen.simulators.one_of import OneOf
 from turbgen.simulators.p2s import P2S
 from turbgen.simulators.parameters import added_parameter
+from turbgen.simulators.range import Range, at_range
 from turbgen.simulators.recipes import simulator_from_recipe
 from turbgen.simulators.sensor import Sensor
 from turbgen.simulators.stage import Frame, Severity, Shot, Stage
@@ -21,6 +22,7 @@ __all__ = [
     "Geometric",
     "OneOf",
     "Optics",
+    "Range",
     "Sensor",
     "Severity",
     "Shot",
@@ -28,5 +30,6 @@ __all__ = [
     "StrengthRange",
     "Zernike",
     "added_parameter",
+    "at_range",
     "simulator_from_recipe",
 ]

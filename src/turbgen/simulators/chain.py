@@ -18,7 +18,7 @@ class Chain(Stage):
     """Stages in the order that light meets them. It goes wherever one simulator does.
 
     Each has a random stream of its own, so adding a stage does not change the others' draws. The
-    chain's strength is that of its first stage.
+    chain's strength is that of its main stage.
     """
 
     links: Sequence[Stage]
@@ -43,7 +43,7 @@ class Chain(Stage):
 
     @property
     def strength(self) -> float:
-        return self.links[0].strength
+        return self.main.strength
 
     @property
     def fps(self) -> float | None:
@@ -57,7 +57,11 @@ class Chain(Stage):
         return self.run(pixels, lambda _: shot)
 
     def with_strength(self, strength: float) -> "Chain":
-        return Chain([self.links[0].with_strength(strength), *self.links[1:]])
+        return self.with_main(self.main.with_strength(strength))
+
+    def with_main(self, main: Stage) -> "Chain":
+        index = self.links.index(self.main)
+        return Chain([*self.links[:index], main, *self.links[index + 1 :]])
 
     def filmed_at(self, fps: float | None) -> Self:
         return replace(self, links=[stage.filmed_at(fps) for stage in self.links])

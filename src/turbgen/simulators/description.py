@@ -6,12 +6,25 @@ from turbgen.optics.modes import TILTS, mode_covariance
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.simulators.geometric import Geometric
 from turbgen.simulators.optical import OpticalSimulator
+from turbgen.simulators.range import Range
 from turbgen.simulators.stage import Stage
 from turbgen.simulators.strength_range import StrengthRange
 
 
 def description(simulator: Stage) -> dict[str, str]:
     """Labelled lines for a person to read."""
+    lines, stages = _atmosphere_lines(simulator.main), simulator.stages
+    if isinstance(first := stages[0], Range):
+        lines["Targets"] = (
+            f"{first.scale:.3g} times their size at {first.source_range_m:g} m, with "
+            f"{first.transmission:.0%} of their contrast"
+        )
+    if later := stages[stages.index(simulator.main) + 1 :]:
+        lines["Then"] = ", ".join(stage.name for stage in later)
+    return lines
+
+
+def _atmosphere_lines(simulator: Stage) -> dict[str, str]:
     lines = {"Simulator": simulator.name}
     if isinstance(simulator, StrengthRange):
         lines["Strength"] = f"{simulator.low:g} to {simulator.high:g}; the middle is described"

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics.checks import check_fields, checked
-from turbgen.simulators.chain import Chain
 from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 from turbgen.simulators.strength_range import StrengthRange
 
@@ -121,9 +120,6 @@ def scaled(stage: Stage, factor: float) -> Stage:
     """``stage`` at ``factor`` times its strength. A range stays a range."""
     if factor == 1:
         return stage
-    first, *later = stage.stages
-    if isinstance(first, StrengthRange):
-        first = replace(first, low=factor * first.low, high=factor * first.high)
-    else:
-        first = first.with_strength(factor * first.strength)
-    return Chain([first, *later]) if later else first
+    if isinstance(main := stage.main, StrengthRange):
+        return stage.with_main(replace(main, low=factor * main.low, high=factor * main.high))
+    return stage.with_strength(factor * main.strength)

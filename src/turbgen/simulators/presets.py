@@ -38,24 +38,24 @@ class TrainingMix:
         geometric: Stage = _ranged(Geometric(), self.gamma)
         blur: Stage = _ranged(Blur(), self.blur_px)
         optical: list[Stage] = [_MWIR.with_strength(each) for each in self.d_over_r0]
-        later: list[Stage] = []
         if camera is not None:
-            if not isinstance(camera, Stage) or isinstance(camera.stages[0], Sensor):
-                raise TurbgenError(f"A camera begins with a simulator, such as P2S: {camera!r}.")
-            first, *later = camera.stages
+            if not isinstance(camera, Stage) or not camera.main.is_atmosphere:
+                raise TurbgenError(f"A camera needs a simulator, such as P2S: {camera!r}.")
+            main = camera.main
             middle = sum(self.d_over_r0) / len(self.d_over_r0)
-            theirs, ours = first.severity(), _MWIR.with_strength(middle).severity()
+            theirs, ours = main.severity(), _MWIR.with_strength(middle).severity()
             geometric = scaled(geometric, theirs.tilt_px / ours.tilt_px)
             blur = scaled(blur, theirs.blur_px / ours.blur_px)
             optical = []
             for each in self.d_over_r0:
                 with suppress(TurbgenError):  # Beyond what its simulator can render.
-                    optical.append(scaled(first, each / middle))
-        if not any(isinstance(stage, Sensor) for stage in later):
-            later.append(Sensor())
+                    optical.append(scaled(main, each / middle))
         shares = [self.clean_share, self.geometric_share, self.blur_share]
         shares += [self.optical_share / len(optical)] * len(optical)
-        return Chain([OneOf([None, geometric, blur, *optical], shares), *later])
+        mixture = OneOf([None, geometric, blur, *optical], shares)
+        stages = (camera.with_main(mixture) if camera else mixture).stages
+        has_sensor = any(isinstance(stage, Sensor) for stage in stages)
+        return Chain(stages if has_sensor else [*stages, Sensor()])
 
     def blur_control(self) -> Chain:
         """Blur alone, with the same share of clean frames and the same sensor."""

@@ -11,6 +11,7 @@ from turbgen.errors import TurbgenError
 from turbgen.optics import noise
 from turbgen.optics.checks import check_fields
 from turbgen.optics.separable import gaussian_blur
+from turbgen.optics.shrink import scene_window
 from turbgen.simulators.pixels import as_floats, map_planes, planes_of, rounded
 from turbgen.simulators.stage import Frame, Shot, Stage
 
@@ -40,6 +41,7 @@ class Sensor(Stage):
     """
 
     name: ClassVar[str] = "sensor"
+    is_atmosphere: ClassVar[bool] = False
 
     noise_grey: float | None = None
     netd_k: float | None = None
@@ -104,23 +106,51 @@ class Sensor(Stage):
         before, after = _mixed(mixing, sources), _mixed(mixing, planes)
         survey = noise.Survey.of(before[0])
         blocks = noise.flat_blocks(survey)
+        had = np.array([noise.spectrum(source, blocks) for source in before])
+        if shot.scale == 1:
+            left = np.array([noise.spectrum(plane, blocks) for plane in after])
+            added = self._lacking_noise(shape, had, left, shot)
+        else:
+            # The margin has no noise at all, and the scene has what shrinking and blur left.
+            added = self._lacking_noise(shape, had, np.zeros_like(had), shot)
+            window = (slice(None), *scene_window(shape, shot.scale))
+            scene = np.ascontiguousarray(after[window])
+            left = _left_in_shrunken(scene, had, shot.scale)
+            added[window] = self._lacking_noise(scene.shape[1:], had, left, shot)
+        if self.stated_grey is None and had.any():
+            gains = noise.level_gains(survey, blocks)
+            # Where the source was constant tells nothing of a scene that has moved.
+            roughness = survey.roughness if shot.scale == 1 else np.ones_like(survey.roughness)
+            for each in added:
+                noise.apply_gains(each, after[0], gains, roughness)
+        return planes + _mixed(mixing.T, added)
+
+    def _lacking_noise(
+        self, shape: tuple[int, int], had: NDArray, left: NDArray, shot: Shot
+    ) -> NDArray:
+        """For each plane, from the spectra of the noise that it had, and that is left."""
         # The last rounding brings some noise of its own.
         rounding = noise.ROUNDING_VARIANCE if shot.source.dtype.kind == "u" else 0.0
-        left = [noise.spectrum(plane, blocks) for plane in after]
         if (total := self.stated_grey) is not None:
             lacking = [max(total**2 - noise.variance(each) - rounding, 0) for each in left]
             levels = noise.coarsened(np.sqrt(lacking))
             added = [rms * noise.white_noise(shape, shot.rng) for rms in levels]
-        else:
-            had = np.array([noise.spectrum(source, blocks) for source in before])
-            lost = np.maximum(had - left - rounding, 0)
-            if not lost.any():
-                return planes
+        elif (lost := np.maximum(had - left - rounding, 0)).any():
             added = [noise.filtered_noise(shape, noise.filter_for(each), shot.rng) for each in lost]
-            gains = noise.level_gains(survey, blocks)
-            for each in added:
-                noise.apply_gains(each, after[0], gains, survey.roughness)
-        return planes + _mixed(mixing.T, added[0][None] if len(added) == 1 else np.array(added))
+        else:
+            return np.zeros((len(had), *shape), np.float32)
+        return added[0][None] if len(added) == 1 else np.array(added)
+
+
+def _left_in_shrunken(scene: NDArray, had: NDArray, scale: float) -> NDArray:
+    """The spectra of the noise in a shrunken scene, whose flat blocks are few and hold texture.
+
+    It is no more than shrinking alone leaves: the source's low frequencies, spread over all.
+    """
+    lower = np.maximum(np.rint(np.arange(noise.BLOCK) * scale), 1).astype(np.intp)
+    most = had[:, lower[:, None], lower] * (scale * scale)
+    blocks = noise.flat_blocks(noise.Survey.of(scene[0]))
+    return np.minimum([noise.spectrum(plane, blocks) for plane in scene], most)
 
 
 def _mixed(matrix: NDArray, planes: NDArray) -> NDArray:

@@ -40,6 +40,8 @@ class Frame:
         simulators, or by the one where it arrived, as in the geometric one.
     earlier_motions
         If several stages moved the content, those before the last.
+    scale
+        How much a `Range` shrank the scene about the frame's middle, before anything moved.
     """
 
     image: NDArray
@@ -47,6 +49,7 @@ class Frame:
     strength: float | None = None
     by_source: bool = False
     earlier_motions: tuple[Motion, ...] = field(default=(), repr=False)
+    scale: float = 1.0
 
     @property
     def motions(self) -> tuple[Motion, ...]:
@@ -69,12 +72,15 @@ class Shot:
         Its stream for the clip, which starts alike for each of the clip's frames.
     number
         The frame's number in its clip, or 0 if the source gives none.
+    scale
+        How much the scene has shrunk since ``source``, as in :class:`Frame`.
     """
 
     source: NDArray
     rng: np.random.Generator
     clip_rng: np.random.Generator
     number: int = 0
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,8 @@ class Stage(ABC):
         """Frames a second, if the stage changes smoothly through a clip. None for stills."""
 
     strength_name: ClassVar[str] = "strength"
+    is_atmosphere: ClassVar[bool] = True
+    """False for what stands before or after the air in a chain, and has no strength."""
 
     def __init_subclass__(cls) -> None:
         if isinstance(name := vars(cls).get("name"), str):
@@ -125,7 +133,8 @@ class Stage(ABC):
 
     def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
         """Render a still, of any dtype that frames come in."""
-        streams = iter([rng, *rng.spawn(count)] if (count := len(self.stages) - 1) else [rng])
+        spawned = [rng, *rng.spawn(count)] if (count := len(self.stages) - 1) else [rng]
+        streams = (spawned[place] for place in self._places)
 
         def shot_for(_: Stage) -> Shot:
             return Shot(source=image, rng=(stream := next(streams)), clip_rng=stream)
@@ -140,7 +149,7 @@ class Stage(ABC):
         seed = int(rng.integers(2**63))
 
         def render(number: int, image: NDArray) -> Frame:
-            places = iter(range(1, len(self.stages) + 1))
+            places = (place + 1 for place in self._places)
 
             def shot_for(_: Stage) -> Shot:
                 clip = [seed, next(places)]
@@ -161,18 +170,37 @@ class Stage(ABC):
         """Itself, unless it is a chain."""
         return (self,)
 
+    @property
+    def main(self) -> "Stage":
+        """The stage that gives a chain its strength and its sets their name: the air's."""
+        return next((stage for stage in self.stages if stage.is_atmosphere), self.stages[0])
+
+    def with_main(self, main: "Stage") -> "Stage":
+        return main
+
+    @property
+    def _places(self) -> list[int]:
+        """Counted from the main stage, so that a stage put before it changes no one's draws."""
+        first, count = self.stages.index(self.main), len(self.stages)
+        return [(index - first) % count for index in range(count)]
+
     def run(self, pixels: NDArray, shot_for: Callable[["Stage"], Shot]) -> Frame:
-        """Pass float ``pixels`` through each of ``stages``. The first gives the strength."""
+        """Pass float ``pixels`` through each of ``stages``. ``main`` gives the strength."""
         motions: list[Motion] = []
-        strengths = []
+        strengths, scale = [], 1.0
         for stage in self.stages:
-            frame = stage.apply(pixels, shot_for(stage))
+            shot = shot_for(stage)
+            frame = stage.apply(pixels, replace(shot, scale=shot.scale * scale))
             _check_result(stage, frame, pixels.shape)
+            if frame.scale != 1 and motions:
+                raise TurbgenError("The range stage must come before the atmosphere in a chain.")
+            scale *= frame.scale
             pixels = frame.image
             motions += frame.motions
             strengths.append(stage.strength if frame.strength is None else frame.strength)
         shift_px, by_source = motions.pop() if motions else (None, False)
-        return Frame(pixels, shift_px, strengths[0], by_source, tuple(motions))
+        strength = strengths[self._places.index(0)]
+        return Frame(pixels, shift_px, strength, by_source, tuple(motions), scale)
 
     def with_strength(self, strength: float) -> "Stage":
         if "strength" not in (values := parameters_of(self)):

@@ -1,10 +1,11 @@
 """How frames of more than 8 bits become greys, and what is done where they hold no data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from turbgen.errors import TurbgenError
+from turbgen.labels.shrink import shrink_mask
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING
 
 Window = tuple[float, float]
@@ -35,6 +36,12 @@ class Tones:
             pixels = pixels.copy()
             pixels[self.no_data] = 0
         return pixels
+
+    def shrunken(self, scale: float) -> "Tones":
+        """For a scene that a range stage has shrunk, and its holes with it."""
+        if self.no_data is None or scale == 1:
+            return self
+        return replace(self, no_data=shrink_mask(self.no_data, scale))
 
 
 def tones_of(image: np.ndarray, depth: int = 8, reading: int = LATEST_READING) -> Tones:

@@ -16,6 +16,7 @@ from turbgen.errors import TurbgenError
 from turbgen.files import sha256_of, write_atomically
 from turbgen.labels.follow import follow_labels
 from turbgen.labels.label import decode_labels, encode_labels
+from turbgen.labels.shrink import shrink_labels
 from turbgen.sets.annotations import labels_sha256
 from turbgen.sets.folder import WORK
 from turbgen.sets.journal import Entry, note, open_journal
@@ -102,7 +103,7 @@ def _decode(path: str, frame: SourceFrame, reading: int) -> _Decoded:
 class _Writer:
     def __init__(self, target: Target, stack: ExitStack) -> None:
         self.recipe = recipe = target.recipe
-        simulator = target.simulator
+        simulator, self.moves_labels = target.simulator, recipe.moves_labels
         self.images, self.work = target.folder / IMAGES, target.folder / WORK
         if simulator is not None and simulator.revision != recipe.revision:
             raise TurbgenError(
@@ -126,9 +127,12 @@ class _Writer:
             # The first reading rounded deep frames before it mapped them to greys, too.
             if tones.window is None or not self.recipe.reading:
                 image = rounded(image, tones.image.dtype)
-            if self.recipe.boxes == "follow":
+            tones = tones.shrunken(result.scale)
+            if self.moves_labels:
                 labels = decode_labels(frame.labels)
-                for motion in result.motions:
+                if result.scale != 1:
+                    labels = shrink_labels(labels, result.scale, image.shape)
+                for motion in result.motions if self.recipe.boxes == "follow" else ():
                     labels = follow_labels(labels, *motion)
                 moved = encode_labels(labels)
         image = tones.written(image)

@@ -86,7 +86,7 @@ def _compare_frames(found: Survey) -> None:
         labels = labels_sha256(frame)
         same = [entry for entry in same_image if entry.record.labels_sha256 == labels]
         for entry in same:
-            if entry.moved_labels or plan.recipe.boxes == "keep":
+            if entry.moved_labels or not plan.recipe.moves_labels:
                 found.done[frame.name] = _with_id(entry, frame)
         if not written:
             # A power cut may tear the frames of a run that it interrupts.
