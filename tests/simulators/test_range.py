@@ -155,6 +155,9 @@ def test_every_part_of_a_label_shrinks_and_a_tiny_one_stays():
     assert half.keypoints == [60, 30, 2, 0, 0, 0]
     assert coco_mask.toBbox(half.segmentation).tolist() == [60, 30, 20, 10]
     assert (tiny.bbox[2:], tiny.area) == ((0.04, 0.02), 1)
+    label.segmentation = [[20, 10, 60, 10, 60, 30]]
+    (outlined,) = shrink_labels([label], 0.5, mask.shape)
+    assert (outlined.segmentation, outlined.area) == ([[60, 30, 80, 30, 80, 40]], 200)
 
 
 def test_a_set_s_labels_shrink_even_if_kept_and_survive_a_second_run(tmp_path):
@@ -169,7 +172,6 @@ def test_a_set_s_labels_shrink_even_if_kept_and_survive_a_second_run(tmp_path):
 
     assert snapshot(out) == first
     assert (label["bbox"], label["area"]) == ([19, 13.5, 2.25, 3], 9 * 12 / 16)
-    assert label["segmentation"][0][:2] == [19, 13.5]
 
 
 def test_at_range_moves_optics_and_targets_together_in_the_same_air():

@@ -195,8 +195,8 @@ class SimulatorChoice:
                 )
             return []
         optics = optics_of(atmosphere)
-        recipe = {"name": "range"} | ({"range_m": optics.range_m} if optics else {})
-        recipe |= self._range_recipe
+        recipe: dict[str, Any] = {"range_m": optics.range_m} if optics else {}
+        recipe |= self._range_recipe or {"name": "range"}
         recipe |= {key: self.given[key] for key in self._among(("range_m", *_RANGE))}
         if (m_per_px := recipe.pop("source_m_per_px", None)) is not None:
             recipe["source_range_m"] = source_range_from_m_per_px(m_per_px, atmosphere)

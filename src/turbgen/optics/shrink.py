@@ -13,7 +13,7 @@ from turbgen.optics.tilt import mirrored
 
 _LOBES = 3
 _FADE_PX = 2
-"""How far from the scene each coarser copy gives way to the next, in its own pixels."""
+"""From this many of its own pixels out to twice as many, a copy gives way to a coarser one."""
 
 
 def scene_window(shape: tuple[int, ...], scale: float) -> tuple[slice, slice]:
@@ -31,8 +31,10 @@ def shrunken(plane: NDArray, scale: float) -> NDArray:
         sources, weights = _lanczos(size, scale)
         scene = _mixed_rows(np.ascontiguousarray(scene), sources, weights.astype(plane.dtype)).T
     window = scene_window(plane.shape, scale)
-    drawn_out = np.pad(scene, [(span.start, span.start) for span in window], "edge")
-    return _softened(np.ascontiguousarray(drawn_out), [(s.start, s.stop) for s in window])
+    drawn_out = np.pad(_hollow(scene), [(span.start, span.start) for span in window], "edge")
+    frame = _softened(np.ascontiguousarray(drawn_out), [(s.start, s.stop) for s in window])
+    frame[window] = scene
+    return frame
 
 
 def _span(size: int, scale: float) -> slice:
@@ -64,6 +66,17 @@ def _mixed_rows(plane: NDArray, sources: NDArray, weights: NDArray) -> NDArray:
     return out
 
 
+def _hollow(scene: NDArray) -> NDArray:
+    """The scene's edges with a smooth sheet between them, so that no object reaches the margin."""
+
+    def between(plane: NDArray) -> NDArray:
+        share = (np.arange(len(plane)) / max(len(plane) - 1, 1)).astype(plane.dtype)
+        return plane[0] + share[:, None] * (plane[-1] - plane[0])
+
+    sheet = between(scene)
+    return sheet + between((scene - sheet).T).T
+
+
 def _softened(plane: NDArray, scene: Sequence[tuple[float, float]]) -> NDArray:
     """Blurs what lies outside the rows and columns of ``scene``, more the farther out it is."""
     if max(plane.shape) == 1:
@@ -74,7 +87,7 @@ def _softened(plane: NDArray, scene: Sequence[tuple[float, float]]) -> NDArray:
     near = []
     for size, (start, stop) in zip(plane.shape, scene, strict=True):
         outside_px = np.maximum(start - np.arange(size), np.arange(size) + 1 - stop)
-        near.append((1 - outside_px / _FADE_PX).clip(0, 1).astype(plane.dtype))
+        near.append((2 - outside_px / _FADE_PX).clip(0, 1).astype(plane.dtype))
     return soft + np.outer(*near) * (plane - soft)
 
 
