@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from dataclasses import replace
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -72,9 +73,13 @@ def print_hashes(source: Path | None) -> None:
     simulators += [Chain([P2S(), Sensor()]), Chain([Geometric(), stated])]
     far = Range(source_range_m=1000, range_m=2700, extinction_per_km=0.2)
     simulators.append(Chain([far, P2S(), Sensor()]))
+    bounded = replace(CAMERAS["long-range-mwir"], outer_scale_m=5)
+    simulators += [Geometric(fps=30), P2S(bounded, fps=30, exposure_s=0.01, diffraction=False)]
     for simulator in simulators:
         rng = np.random.default_rng(1)
-        pixels = b"".join(simulator(image, rng).image.tobytes() for image in images)
+        stills = (simulator(image, rng) for image in images)
+        frames = simulator.film(images, rng, first=10_000) if simulator.fps else stills
+        pixels = b"".join(frame.image.tobytes() for frame in frames)
         print(hashlib.sha256(pixels).hexdigest(), simulator.recipe())
 
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,4 +14,4 @@ def test_threads_and_instruction_sets_change_no_pixel():
     run = subprocess.run(command, capture_output=True, text=True)
 
     assert run.returncode == 0, run.stdout + run.stderr
-    assert run.stdout.count("15 of 15 equal") >= 2
+    assert len(re.findall(r"\b(\d\d) of \1 equal", run.stdout)) >= 2
