@@ -123,3 +123,26 @@ def test_hit_uav_is_read(real_data, tmp_path):
     printed = succeed("make-test", "--sim", "clean", *where, "--out", tmp_path)
 
     assert "25 frames; 75 person, 55 car, 19 bicycle, 2 othervehicle boxes" in printed
+
+
+@pytest.mark.parametrize(
+    ("labels", "folder", "listed_as"),
+    [
+        ("annotations/instances_val2017.json", "val2017", "a.jpg"),
+        ("annotations/instances_default.json", "images/default", "a.jpg"),
+        ("annotations/instances_default.json", "images", "a.jpg"),
+        ("annotations.json", "images", "a.jpg"),
+        ("result.json", "images", "images\\a.jpg"),
+        ("result.json", "images", "images/1/a.jpg"),
+        ("result.json", "images", "..\\..\\label-studio\\media\\upload\\4\\a.jpg"),
+    ],
+)
+def test_other_tools_coco_is_found_from_its_folder_or_file(tmp_path, labels, folder, listed_as):
+    written = write_coco(tmp_path / folder / "labels.json", ["a.jpg"])
+    edit_json(written, lambda coco: coco["images"][0].update(file_name=listed_as))
+    (tmp_path / labels).parent.mkdir(exist_ok=True)
+    written.rename(tmp_path / labels)
+
+    for place in (tmp_path, tmp_path / labels):
+        dataset = Source(place).read("test")
+        assert dataset.images / dataset.frames[0].pixel_file == tmp_path / folder / "a.jpg"

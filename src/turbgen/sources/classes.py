@@ -37,6 +37,10 @@ def choose_classes(
     _refuse_shifted_ids(names, uses)
     regions = {old for old, name in names.items() if reading > FIRST_READING and _is_region(name)}
     wanted = list(dict.fromkeys(map(key, asked)))
+    if not present:  # Frames with no labels. A manifest of theirs asks for no class.
+        if wanted in ([], ["all"]):
+            return Classes([], {}, set())
+        raise TurbgenError("it has no labels. Leave out --classes.")
     if wanted == ["all"] and "all" not in names.values():
         # Roboflow lists the project itself as category 0.
         dummy = {0} if any(c.id == 0 and c.supercategory == "none" for c in present) else set()

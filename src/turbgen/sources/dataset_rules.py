@@ -80,7 +80,9 @@ def _group_by_image(
         by_image[id_key(annotation.image_id)].append(annotation)
     wanted = [a for a in listing.annotations if a.category_id in rules.classes.new_ids]
     if not wanted:
-        return by_image, ["it has no boxes of the wanted classes."]
+        return by_image, [
+            f"it has no {'boxes of the wanted classes' if listing.categories else 'labels'}."
+        ]
     strays = Counter(key for a in wanted if (key := id_key(a.image_id)) not in known)
     ids = some_of(list(strays))
     if strays.total() == len(wanted):

@@ -12,6 +12,7 @@ from PIL import Image
 
 from turbgen.errors import TurbgenError
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING
+from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 MAX_FRAME_PIXELS = 2**26
 MAX_FILE_BYTES = 2**30
@@ -28,6 +29,8 @@ def read_image(path: Path | str, size: tuple[int, int] | None = None) -> np.ndar
 
 
 def read_image_bytes(path: Path | str) -> bytes:
+    if is_video_frame(path):
+        return video_frame_bytes(path)
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path a frame is slow)
             if file.seek(0, 2) > MAX_FILE_BYTES:

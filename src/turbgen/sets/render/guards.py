@@ -12,6 +12,7 @@ from turbgen.sets.plan import SetPlan
 from turbgen.sets.render.frames import Task
 from turbgen.sets.render.survey import Survey
 from turbgen.sources.images import check_size, read_image
+from turbgen.sources.video_frames import is_video_frame
 
 
 def refuse_clashing_folders(plans: Sequence[SetPlan]) -> None:
@@ -41,7 +42,7 @@ def refuse_bad_sources(surveys: list[Survey], tasks: list[Task]) -> None:
     if faults:
         raise bad_sources(faults, "Nothing was changed.")
     is_new = not any(found.done for found in surveys)
-    if is_new and not any(os.path.exists(task.path) for task in tasks):  # noqa: PTH110
+    if is_new and not any(os.path.exists(t.path) or is_video_frame(t.path) for t in tasks):  # noqa: PTH110
         faults = [f"{task.path}: missing" for task in tasks]
         raise bad_sources(faults, "None was found, so check --source or --images too.")
 

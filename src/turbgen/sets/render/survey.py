@@ -16,6 +16,7 @@ from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES
 from turbgen.sets.overlap import Origin
 from turbgen.sets.plan import SetPlan
 from turbgen.sources.dataset import SourceFrame
+from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 _NOTHING_TO_LOSE = None, sha256_of(b"")
 _DROPPED = "would be deleted, being no longer in the source"
@@ -133,6 +134,6 @@ def _with_id(entry: Entry, frame: SourceFrame) -> Entry:
 
 def _sha256_if_readable(path: Path | str) -> str | None:
     try:
-        return sha256_of_file(path)
+        return sha256_of(video_frame_bytes(path)) if is_video_frame(path) else sha256_of_file(path)
     except OSError:
         return None

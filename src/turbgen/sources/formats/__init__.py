@@ -6,12 +6,15 @@ from importlib import import_module
 from pathlib import Path
 
 from turbgen.errors import TurbgenError, some_of
+from turbgen.sources.formats import unlabelled
 from turbgen.sources.listing import Splits
 
 # Module: what to call it. Each has ``find(path) -> Splits | None``. The first that answers wins.
 FORMATS = {
     "coco": "COCO (as FLIR, Roboflow, CVAT, Label Studio, turbgen and COCO itself lay it out)",
     "yolo": "YOLO",
+    "voc": "Pascal VOC",
+    "mot": "MOTChallenge",
 }
 
 
@@ -32,13 +35,17 @@ def find_dataset(source: Path) -> Splits:
             f"{source} holds several datasets: {some_of(sorted(found))}. "
             "Give one of them as --source."
         )
-    if not found:
-        raise TurbgenError(
-            f"{source} holds no dataset that turbgen knows. It reads "
-            f"{'; '.join(FORMATS.values())}. For a COCO file in any other layout, use "
-            "--annotations FILE --images DIR."
-        )
-    return found.popitem()[1]
+    if found:
+        return found.popitem()[1]
+    if frames := unlabelled.find(source):
+        return frames
+    labels = unlabelled.possible_labels(source)
+    doubt = f" It is not taken for unlabelled images, as {labels} may be labels." if labels else ""
+    raise TurbgenError(
+        f"{source} holds no dataset that turbgen knows. It reads {'; '.join(FORMATS.values())}; "
+        f"a folder of images; and a video file.{doubt} For a COCO file in any other layout, use "
+        "--annotations FILE --images DIR."
+    )
 
 
 def _find(path: Path) -> Splits | None:

@@ -1,5 +1,6 @@
 """COCO files as tools really write them, and the folders that they come in."""
 
+import os
 import posixpath
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,6 +52,9 @@ class _Coco(_Images):
 
 @dataclass(frozen=True, kw_only=True)
 class CocoFile(Location):
+    is_flat: bool = False
+    """Label Studio puts every image in images/, but often names it by a path on its server."""
+
     def read(self, *, labels: bool = True) -> Listing:
         path = self.annotations
         coco = decode_json(read_json_bytes(path), _Coco if labels else _Images, path, "a COCO file")
@@ -82,13 +86,15 @@ class CocoFile(Location):
             ]
             found = (n for n in names if stays_inside(n) and (self.images / n).is_file())
             image.file_name, image.video_id = next(found, image.im_name), video or None
+        elif self.is_flat and not os.path.isfile(self.images / image.file_name):  # noqa: PTH113
+            base = image.file_name.replace("\\", "/").rpartition("/")[2]
+            image.file_name = f"images/{base}" if base else ""
         return image
 
 
 def find(path: Path) -> Splits | None:
     if path.is_file():
-        is_json = path.suffix.lower() == ".json"
-        return Splits.unsplit(CocoFile(annotations=path, images=path.parent)) if is_json else None
+        return _from_file(path) if path.suffix.lower() == ".json" else None
     for layout in _LAYOUTS:
         if (path / layout.annotations).is_file():
             return _from_split_folder(path, layout)
@@ -98,8 +104,18 @@ def find(path: Path) -> Splits | None:
     # A set of turbgen's, and Label Studio's export, whose names start with images/.
     for name, images in (("annotations.json", path / "images"), ("result.json", path)):
         if (path / name).is_file() and (path / "images").is_dir():
-            return Splits.unsplit(CocoFile(annotations=path / name, images=images))
+            at = CocoFile(annotations=path / name, images=images, is_flat=images == path)
+            return Splits.unsplit(at)
     return _instances_tree(path)
+
+
+def _from_file(path: Path) -> Splits:
+    """The file alone, with the images where its layout has them."""
+    tree = _instances_files(path.absolute().parent.parent).values()
+    beside = find(path.parent) if path.name in ("annotations.json", "result.json") else None
+    known = (*tree, *(beside.present if beside else ()))
+    own = (at for at in known if at.annotations.samefile(path))
+    return Splits.unsplit(next(own, CocoFile(annotations=path, images=path.parent)))
 
 
 def _in_folders(root: Path, layout: _Layout) -> Splits:
@@ -128,7 +144,7 @@ def _from_split_folder(folder: Path, layout: _Layout) -> Splits:
     )
 
 
-def _instances_tree(root: Path) -> Splits | None:
+def _instances_files(root: Path) -> dict[str, CocoFile]:
     """COCO's own and CVAT's: annotations/instances_NAME.json, beside NAME/ or images/NAME/."""
     files = {}
     for path in sorted(root.glob("annotations/instances_*.json")):
@@ -136,6 +152,11 @@ def _instances_tree(root: Path) -> Splits | None:
         folders = (root / name, root / "images" / name, root / "images")
         images = next((folder for folder in folders if folder.is_dir()), root)
         files[name] = CocoFile(annotations=path, images=images)
+    return files
+
+
+def _instances_tree(root: Path) -> Splits | None:
+    files = _instances_files(root)
     by_split = {
         split: [at for name, at in files.items() if name.lower().startswith(split)]
         for split in ("train", "val", "test")

@@ -1,12 +1,14 @@
 """What the formats that are folders of small files share."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from turbgen.errors import TurbgenError
 from turbgen.files import is_clutter, read_at_most
+from turbgen.labels.label import class_key
 from turbgen.sources.listing import Listing, Location, Splits
 from turbgen.sources.names import natural_order
 
@@ -20,7 +22,7 @@ _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 
 def split_named(name: str) -> str | None:
     """The split that a folder such as ``valid`` or ``train2017`` is."""
-    return _SPLITS.get(name.lower().rstrip("0123456789"))
+    return _SPLITS.get(re.sub(r"20\d\d$", "", name.lower()))
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -113,18 +115,23 @@ def seen_from(folder: Path, splits: Splits) -> Splits:
 class _WithSharedClasses(Location):
     own: Location
     others: tuple[Location, ...]
+    first: tuple[str, ...]
 
     def read(self, *, labels: bool = True) -> Listing:
         listing = self.own.read(labels=labels)
         if labels:
             others = [c for other in self.others for c in other.read().categories]
             by_id = {category.id: category for category in (*others, *listing.categories)}
-            listing.categories = [by_id[key] for key in sorted(by_id, key=_in_order)]
+            places = {class_key(name): place for place, name in enumerate(self.first)}
+            listing.categories = sorted(
+                by_id.values(),
+                key=lambda c: (places.get(class_key(c.name), len(places)), natural_order(c.name)),
+            )
         return listing
 
 
-def with_shared_classes(splits: Splits) -> Splits:
-    """Where no file lists the classes, each split gets those of all, so that their ids agree."""
+def with_shared_classes(splits: Splits, first: tuple[str, ...] = ()) -> Splits:
+    """Gives each split the classes of all, so that their ids agree: ``first``, then by name."""
     present = splits.present
     return Splits(
         **{
@@ -132,16 +139,13 @@ def with_shared_classes(splits: Splits) -> Splits:
                 annotations=at.annotations,
                 images=at.images,
                 own=at,
+                first=first,
                 others=tuple(other for other in present if other != at),
             )
             for split, at in vars(splits).items()
             if at
         }
     )
-
-
-def _in_order(key: object) -> list[str | int]:
-    return natural_order(str(key))
 
 
 def _is_hidden(name: str) -> bool:

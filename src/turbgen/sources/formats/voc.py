@@ -1,0 +1,158 @@
+"""Pascal VOC datasets: an XML file for each image."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from turbgen.errors import TurbgenError, counted, some_of
+from turbgen.labels.label import class_key
+from turbgen.sources.formats.folders import (
+    IMAGE_SUFFIXES,
+    MAX_LIST_BYTES,
+    as_splits,
+    bad_line,
+    files_in,
+    read_class_names,
+    read_lines,
+    seen_from,
+    split_folders,
+    split_named,
+    subfolders,
+    with_shared_classes,
+)
+from turbgen.sources.formats.voc_xml import VocFile
+from turbgen.sources.listing import Category, ListedImage, Listing, Location, Splits
+
+_LABEL_FOLDERS = ("annotations", "annotation", "xml", "xmls", "labels")
+_IMAGE_FOLDERS = ("jpegimages", "infrared", "ir", "thermal", "images")
+_LISTS = {
+    "train": ("ImageSets/Main/train.txt", "ImageSets/Main/trainval.txt", "align_train.txt"),
+    "val": ("ImageSets/Main/val.txt", "align_validation.txt"),
+    "test": ("ImageSets/Main/test.txt",),
+}
+_NAME_FILES = ("labels.txt", "classes.txt", "label_list.txt")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VocSplit(Location):
+    """``annotations`` is the folder of XML files, or the file that lists the split's frames."""
+
+    xml_folder: Path
+    is_shared: bool = False
+    """Whether the folder holds other splits' files too."""
+    names: tuple[str, ...] = ()
+
+    def read(self, *, labels: bool = True) -> Listing:
+        listing = Listing(images=[], categories=[], annotations=[], kind="a Pascal VOC dataset")
+        for file_name, xml_name in self._pairs(listing.notes).items():
+            image = ListedImage(id=file_name, file_name=file_name)
+            listing.images.append(image)
+            if labels and xml_name:
+                file = VocFile.read(self.xml_folder / xml_name)
+                image.width, image.height = file.size
+                listing.annotations += file.annotations(image.id)
+        names = [*map(class_key, self.names), *(str(a.category_id) for a in listing.annotations)]
+        listing.categories = [Category(name, name) for name in dict.fromkeys(names)]
+        return listing
+
+    def _pairs(self, notes: list[str]) -> dict[str, str | None]:
+        """Each image's XML file. <filename> is often wrong, so it is only a last resort."""
+        images, xmls = files_in(self.images, IMAGE_SUFFIXES), files_in(self.xml_folder, ".xml")
+        if self.annotations != self.xml_folder:
+            return self._listed_pairs(images, xmls, notes)
+        pairs: dict[str, str | None] = {images[s]: name for s, name in xmls.items() if s in images}
+        strays = []
+        for name in [] if self.is_shared else [n for s, n in xmls.items() if s not in images]:
+            stated = VocFile.read(self.xml_folder / name).image_name
+            image = images.get(stated) or images.get(stated.rpartition(".")[0])
+            if not image or pairs.setdefault(image, name) != name:
+                strays.append(name)
+        unlabelled = [name for name in images.values() if name not in pairs]
+        for names, noun, lack in ((strays, "XML file", "image"), (unlabelled, "image", "XML file")):
+            if names:
+                count = counted(len(names), noun)
+                notes.append(f"passed over {count} with no {lack}: {some_of(names, 3)}.")
+        return pairs
+
+    def _listed_pairs(
+        self, images: dict[str, str], xmls: dict[str, str], notes: list[str]
+    ) -> dict[str, str | None]:
+        pairs = {}
+        for number, line in read_lines(self.annotations, MAX_LIST_BYTES, "a list of images"):
+            name = line.replace("\\", "/").rpartition("/")[2]
+            stem = name if name in images else name.rpartition(".")[0]
+            if stem not in images:
+                raise bad_line(self.annotations, number, f"{self.images} has no {name[:80]!r}")
+            pairs[images[stem]] = xmls.get(stem)
+        if bare := [name for name, xml in pairs.items() if not xml]:
+            count = counted(len(bare), "listed image")
+            notes.append(f"took {count} with no XML file to hold no objects: {some_of(bare, 3)}.")
+        return pairs
+
+
+def find(path: Path) -> Splits | None:
+    if not path.is_dir():
+        return None
+    path = Path(os.path.abspath(path))  # noqa: PTH100
+    # A folder within a dataset: JPEGImages, valid, or LLVIP's visible/test.
+    is_split = split_named(path.name) is not None
+    for root in path.parents[
+        : 2 if is_split else path.name.lower() in (*_IMAGE_FOLDERS, "visible")
+    ]:
+        named = _splits_at(root, root / path.relative_to(root).parts[0])
+        if any(at.images.is_relative_to(path) for at in named.values()):
+            return seen_from(path, _finished(named, root))
+    named = _splits_at(path)
+    return _finished(named, path) if named else None
+
+
+def _finished(named: dict[str, VocSplit], root: Path) -> Splits:
+    names = read_class_names(*(root / name for name in _NAME_FILES)) or ()
+    splits = as_splits({split: replace(at, names=names) for split, at in named.items()})
+    return with_shared_classes(splits, names)
+
+
+def _splits_at(root: Path, images: Path | None = None) -> dict[str, VocSplit]:
+    xmls = _folder(root, _LABEL_FOLDERS)
+    if xmls and files_in(xmls, ".xml"):
+        if images is None or images == xmls or split_named(images.name):
+            images = _folder(root, _IMAGE_FOLDERS) or root
+        return _with_one_xml_folder(root, xmls, images)
+    if own := {s: at for s, folder in split_folders(root).items() if (at := _split_in(folder))}:
+        return own
+    whole = _split_in(root)
+    return {"train": whole, "test": whole} if whole else {}
+
+
+def _with_one_xml_folder(root: Path, xmls: Path, images: Path) -> dict[str, VocSplit]:
+    whole = VocSplit(annotations=xmls, images=images, xml_folder=xmls)
+    if by_split := split_folders(images):
+        return {split: replace(whole, images=at, is_shared=True) for split, at in by_split.items()}
+    if not files_in(images, IMAGE_SUFFIXES):
+        return {}
+    lists = {}
+    for split, names in _LISTS.items():
+        paths = (root / name for name in names)
+        if path := next((path for path in paths if path.is_file() and path.stat().st_size), None):
+            lists[split] = path
+    if "train" in lists and "val" in lists and lists["train"].stem == "trainval":
+        raise TurbgenError(f"{lists['train']} includes {lists['val']}. Add a train.txt beside it.")
+    listed = {split: replace(whole, annotations=path) for split, path in lists.items()}
+    return listed or {"train": whole, "test": whole}
+
+
+def _split_in(folder: Path) -> VocSplit | None:
+    """Side by side as labelImg and Roboflow have them, or in two folders."""
+    # DroneVehicle's infrared frames are in trainimgr/, with trainlabelr/.
+    xmls = _folder(folder, (*_LABEL_FOLDERS, f"{folder.name}labelr".lower())) or folder
+    images = _folder(folder, (*_IMAGE_FOLDERS, f"{folder.name}imgr".lower())) or folder
+    for xml_folder, image_folder in ((folder, folder), (xmls, images), (images, images)):
+        stems = files_in(xml_folder, ".xml").keys()
+        if stems and not stems.isdisjoint(files_in(image_folder, IMAGE_SUFFIXES)):
+            return VocSplit(annotations=xml_folder, images=image_folder, xml_folder=xml_folder)
+    return None
+
+
+def _folder(root: Path, names: tuple[str, ...]) -> Path | None:
+    present = {folder.name.lower(): folder for folder in subfolders(root)}
+    return next((present[name] for name in names if name in present), None)
