@@ -8,7 +8,8 @@ from turbgen.cli.preview import preview_simulators
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.demo.sets import plan_demo
 from turbgen.demo.source import demo_scene, write_demo_source
-from turbgen.preview import preview_picture, write_picture
+from turbgen.preview import preview_picture
+from turbgen.preview.files import write_pictures
 from turbgen.sets.layout import MANIFEST
 from turbgen.sets.render import render_sets
 
@@ -32,7 +33,7 @@ def refresh_pictures(folder: Path) -> None:
     }
     for name, simulators in pictures.items():
         picture = preview_picture(demo_scene().image, simulators, panel_px=320, zoom=3)
-        write_picture(picture, folder / name)
+        write_pictures([picture], folder / name)
         print(folder / name)
 
 

@@ -23,7 +23,12 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    ("page", "heading"), [("README.md", "From Python"), ("docs/cameras.md", "From Python"), ("docs/video.md", "A clip from Python")]
+    ("page", "heading"),
+    [
+        ("README.md", "From Python"),
+        ("docs/cameras.md", "From Python"),
+        ("docs/video.md", "A clip from Python"),
+    ],
 )
 def test_python_examples_render_a_frame(page, heading):
     names = {}

@@ -17,6 +17,7 @@ COMMANDS = {
     "make-test": ("make", "Render test sets."),
     "demo": ("demo", "Draw synthetic scenes and render every set from them."),
     "preview": ("preview", "Picture one frame through the simulators."),
+    "apply": ("apply", "Add turbulence to an image, a folder or a video."),
     "describe": ("describe", "Say what turbulence does to a camera's image."),
     "validate": ("validate", "Measure a simulator against theory."),
     "fit-p2s": ("fit_p2s", "Fit the PSF basis and network of P2S."),

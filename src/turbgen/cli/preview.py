@@ -1,31 +1,35 @@
 """``turbgen preview``."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.demo.source import demo_scene
 from turbgen.errors import TurbgenError
-from turbgen.preview import preview_picture, write_picture
+from turbgen.footage.reader import Images, open_footage
+from turbgen.preview import preview_animation, preview_picture
+from turbgen.preview.files import ANIMATIONS, check_replaceable, write_pictures
 from turbgen.simulators import Stage
 from turbgen.simulators.geometric import STUDY_GAMMAS
 from turbgen.simulators.study import TEST_SIMULATORS, warnings_of
-from turbgen.sources.images import read_image
+
+_ANIMATION_FPS = 25.0
 
 
 @click.command(context_settings={"show_default": True})
-@click.argument("image", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.argument("image", type=click.Path(path_type=Path), required=False)
 @click.option(
     "--out",
     "-o",
     type=click.Path(dir_okay=False, path_type=Path),
     default="preview.png",
-    help="The picture to write, .png or .jpg.",
+    help="A picture, .png or .jpg, or an animation: .gif, .webp or .mp4.",
 )
 @click.option(
     "--sim",
@@ -44,6 +48,7 @@ from turbgen.sources.images import read_image
     metavar="COLUMN ROW",
     help="Of the detail.  [default: where the frame has most edges]",
 )
+@click.option("--frames", type=click.IntRange(2, 300), default=25, help="Of an animation, at most.")
 @click.option("--overwrite", is_flag=True, help="Replace a file that is not an earlier preview.")
 @simulator_options()
 def preview(
@@ -51,21 +56,35 @@ def preview(
     out: Path,
     sims: tuple[str, ...],
     ladder: bool,
+    frames: int,
     overwrite: bool,
     choice: SimulatorChoice,
     **layout: Any,
 ) -> None:
     """Picture IMAGE, or a demo scene, beside its rendering by each simulator.
 
-    Several values of --gamma or --d-over-r0 give a panel each.
+    Several values of --gamma or --d-over-r0 give a panel each. IMAGE may be a video, or a folder
+    of its frames.
     """
+    footage = open_footage(image) if image else None
+    if is_animated := out.suffix.lower() in ANIMATIONS:
+        fps = float(footage.fps) if footage and footage.fps else _ANIMATION_FPS
+        choice = SimulatorChoice({"fps": fps} | choice.given)
     simulators = preview_simulators(choice, sims, ladder)
-    frame = read_image(image) if image else demo_scene().image
-    if image and out.exists() and out.samefile(image):
-        raise TurbgenError(f"The picture would overwrite {image}. Name another file with --out.")
+    inputs = footage.files if isinstance(footage, Images) else [image] if image else []
+    if out.exists() and any(map(out.samefile, inputs)):
+        raise TurbgenError(f"The picture would overwrite {out}. Name another file with --out.")
+    check_replaceable(out, overwrite=overwrite)
+    images: Iterable[np.ndarray] = footage.frames() if footage else [demo_scene().image]
+    if not footage or footage.count == 1:
+        images = repeat(next(iter(images)))
     for note in dict.fromkeys(note for simulator in simulators for note in warnings_of(simulator)):
         click.echo(f"Note: {note}", err=True)
-    write_picture(preview_picture(frame, simulators, **layout), out, overwrite=overwrite)
+    if is_animated:
+        pictures = preview_animation(islice(images, frames), simulators, **layout)
+        write_pictures(pictures, out, choice.given["fps"])
+    else:
+        write_pictures([preview_picture(next(iter(images)), simulators, **layout)], out)
     click.echo(out)
 
 
@@ -76,20 +95,10 @@ def preview_simulators(
     if "all" in names:
         names = list(TEST_SIMULATORS)
     elif not names:
-        names = ["geometric"] if ladder else _affected(choice)
+        names = ["geometric"] if ladder else choice.affected()
     if ladder and "geometric" not in names:
         raise TurbgenError("--ladder is the geometric simulator's. Use --d-over-r0 1,2,4 instead.")
     choice.check_used(names)
     if ladder:
         choice = SimulatorChoice({"gamma": STUDY_GAMMAS} | choice.given)
     return [each for name in dict.fromkeys(names) for each in choice.simulators(name)]
-
-
-def _affected(choice: SimulatorChoice) -> list[str]:
-    """The simulators that would use every option, or all if there are none."""
-    names = []
-    for name in dict.fromkeys(filter(None, (*TEST_SIMULATORS, choice.sim))):
-        with suppress(TurbgenError):
-            choice.check_used([name])
-            names.append(name)
-    return names or list(TEST_SIMULATORS)

@@ -1,6 +1,7 @@
 """Simulators from a preset or recipe and the parameters that a user set on top of it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -117,6 +118,15 @@ class SimulatorChoice:
             recipes = [recipe | {"optics": _changed(recipe["optics"], step)} for step in steps]
         built = [simulator_from_recipe(each, self.given.get("p2s_model")) for each in recipes]
         return [built[0].with_strength(each) for each in strengths] if strengths else built
+
+    def affected(self) -> list[str]:
+        """The simulators that would use every option, or all if there are none."""
+        names = []
+        for name in dict.fromkeys(filter(None, (*TEST_SIMULATORS, self.sim))):
+            with suppress(TurbgenError):
+                self.check_used([name])
+                names.append(name)
+        return names or list(TEST_SIMULATORS)
 
     def check_used(self, names: Iterable[str]) -> None:
         """Refuse options that none of the named simulators would use."""

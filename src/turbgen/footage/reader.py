@@ -29,6 +29,12 @@ class Images:
     def count(self) -> int:
         return len(self.files)
 
+    @property
+    def names(self) -> list[str]:
+        """Within the folder, with forward slashes."""
+        folder = self.path if self.path.is_dir() else self.path.parent
+        return [file.relative_to(folder).as_posix() for file in self.files]
+
     def frames(self) -> Iterator[np.ndarray]:
         """At full depth: (H, W), or (H, W, C) in BGR order."""
         return map(read_image, self.files)
@@ -44,7 +50,7 @@ def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
             raise TurbgenError(f"{path} holds no images. If it holds videos, name one of them.")
         return Images(path, files)
     if not path.exists():
-        raise TurbgenError(f"{path} does not exist.")
+        raise TurbgenError(f"{path}: missing.")
     return Video.open(path) if path.suffix.lower() in VIDEO_SUFFIXES else Images(path, (path,))
 
 

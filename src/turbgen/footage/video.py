@@ -24,6 +24,9 @@ _LOCAL_ONLY = {
 _SLACK_S = 0.25
 """How far short of its stated length a whole file may end: sound is padded, for one."""
 
+TimedFrame = tuple[Fraction | None, np.ndarray]
+"""The time in seconds at which a frame is shown, unless that goes by its number, and its pixels."""
+
 
 @dataclass(frozen=True)
 class Video:
@@ -59,16 +62,25 @@ class Video:
         """Upright, in uint8 or uint16: (H, W) if stored as grey, or else (H, W, 3) in BGR order."""
         return (image for _, image in self.timed_frames())
 
-    def timed_frames(self) -> Iterator[tuple[Fraction | None, np.ndarray]]:
-        """``frames``, each after the time in seconds at which it is shown."""
+    def timed_frames(self) -> Iterator[TimedFrame]:
         with opened(self.path) as (container, stream):
             reformatter = pyav().video.reformatter.VideoReformatter()
-            size = None
+            size, count = None, 0
+            has_times = container.format.name != "avi"  # Its times are in the order of decoding.
             for frame in container.decode(stream):
                 if (frame.width, frame.height) != (size := size or (frame.width, frame.height)):
                     raise TurbgenError(f"{self.path} changes its frame size. Split it there.")
-                time_s = None if frame.pts is None else frame.pts * frame.time_base
+                time_s = (
+                    frame.pts * frame.time_base if has_times and frame.pts is not None else None
+                )
+                if (count := count + 1) > self.count:
+                    break
                 yield time_s, _upright(_pixels(frame, reformatter), frame)
+        if count != self.count:
+            raise TurbgenError(
+                f"{self.path} is damaged: it does not decode to its {self.count:,} frames. "
+                "Copy it again, or encode what is left as a new video."
+            )
 
 
 def pyav() -> Any:
@@ -77,6 +89,12 @@ def pyav() -> Any:
     except ImportError as error:
         raise TurbgenError("Video files need PyAV: pip install 'turbgen[video]'.") from error
     return av
+
+
+def exact_scaling() -> Any:
+    """Without these flags, conversions depend on the processor, and greys take on a tint."""
+    how = pyav().video.reformatter.Interpolation
+    return how.BILINEAR | how.ACCURATE_RND | how.BITEXACT | how.FULL_CHR_H_INT
 
 
 @contextmanager
@@ -108,10 +126,7 @@ def _pixels(frame: Any, reformatter: Any) -> np.ndarray:
     is_grey = form.name.startswith(("gray", "ya", "mono"))
     wanted = (("bgr24", "bgr48le"), ("gray", "gray16le"))[is_grey][is_deep]
     if form.name != wanted:
-        how = pyav().video.reformatter.Interpolation
-        # Without these, the result depends on the processor, and greys take on a tint.
-        exact = how.BILINEAR | how.ACCURATE_RND | how.BITEXACT | how.FULL_CHR_H_INT
-        frame = reformatter.reformat(frame, format=wanted, interpolation=exact, threads=1)
+        frame = reformatter.reformat(frame, format=wanted, interpolation=exact_scaling(), threads=1)
     return np.array(frame.to_ndarray())
 
 

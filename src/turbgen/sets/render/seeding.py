@@ -21,9 +21,13 @@ class Streams:
 
     def render(self, image: np.ndarray, frame: SourceFrame) -> Frame:
         """The result is in floats."""
+        is_still = frame.video_id is None and not self._simulator.fps
+        clip = None if is_still else frame.clip
+        return self.render_named(image, frame.file_name, clip, frame.number)
+
+    def render_named(self, image: np.ndarray, name: str, clip: str | None, number: int) -> Frame:
         keys = iter(self._keys)
-        name, is_still = frame.file_name, frame.video_id is None and not self._simulator.fps
-        clip_name = f"\0still/{name}" if is_still else f"\0clip/{frame.clip}"
+        clip_name = f"\0still/{name}" if clip is None else f"\0clip/{clip}"
 
         def shot_for(_: Stage) -> Shot:
             key = next(keys)
@@ -31,12 +35,12 @@ class Streams:
                 source=image,
                 rng=_rng(key, name),
                 clip_rng=_rng(key, clip_name),
-                number=frame.number,
+                number=number,
             )
 
         return self._simulator.run(as_floats(image), shot_for)
 
 
 def _rng(key: bytes, name: str) -> np.random.Generator:
-    entropy = hashlib.sha256(key + name.encode()).digest()
+    entropy = hashlib.sha256(key + name.encode(errors="surrogateescape")).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(entropy)))

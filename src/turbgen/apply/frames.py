@@ -1,0 +1,72 @@
+"""One frame's way through the stages, at the depth that its file can hold."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from turbgen.apply.outputs import HOLD_16_BITS, HOLD_ALPHA, HOLD_FLOATS
+from turbgen.footage.reader import Footage, Images
+from turbgen.sets.render.seeding import Streams
+from turbgen.simulators.pixels import rounded
+from turbgen.sources.images import read_image
+from turbgen.sources.tones import Tones, tones_of
+
+
+class Exposure(NamedTuple):
+    """A frame of the input, and what its random streams are drawn from."""
+
+    read: Callable[[], np.ndarray]
+    name: str
+    clip: str | None
+    number: int = 0
+    time_s: Fraction | None = None
+
+
+def exposures(footage: Footage, *, filmed: bool) -> Iterator[Exposure]:
+    """If ``filmed``, the images of each folder are one clip."""
+    if isinstance(footage, Images):
+        counts: Counter[str] = Counter()
+        for file, name in zip(footage.files, footage.names, strict=True):
+            folder = name.rpartition("/")[0]
+            place = (folder, counts[folder]) if filmed else (None, 0)
+            yield Exposure(partial(read_image, file), name, *place)
+            counts[folder] += 1
+    else:
+        clip = footage.path.name
+        for number, (time_s, image) in enumerate(footage.timed_frames()):
+            yield Exposure(partial(np.asarray, image), f"{clip}/{number}", clip, number, time_s)
+
+
+def render(exposure: Exposure, streams: Streams, suffix: str, *, is_video: bool) -> np.ndarray:
+    """The pixels for a file with ``suffix``. ``is_video`` tells of the input."""
+    whole = exposure.read()
+    has_alpha = whole.ndim == 3 and whole.shape[2] == 4
+    image = whole[..., :3] if has_alpha else whole
+    depth = 16 if suffix in HOLD_16_BITS else 8
+    keeps_floats = image.dtype.kind == "f" and suffix in HOLD_FLOATS
+    if is_video and image.ndim == 3 and image.itemsize > 1:
+        # Deep colour video is graded already, unlike a thermal camera's counts.
+        tones = Tones(image, depth, (0, 65535) if depth == 8 else None)
+    else:
+        tones = tones_of(image, depth)
+    source = tones.image
+    if keeps_floats:  # Not clipped to the greys' window.
+        source = image.astype(np.float32)
+        if tones.no_data is not None:
+            source[tones.no_data] = tones.image[tones.no_data]
+    frame = streams.render_named(source, exposure.name, exposure.clip, exposure.number)
+    tones = tones.shrunken(frame.scale)
+    if keeps_floats:
+        pixels = rounded(frame.image, np.float32)
+        if tones.no_data is not None:
+            pixels[tones.no_data] = np.nan
+    else:
+        pixels = tones.written(frame.image if tones.window else rounded(frame.image, image.dtype))
+    if has_alpha and suffix in HOLD_ALPHA:
+        narrowing = 257 if (whole.itemsize, pixels.itemsize) == (2, 1) else 1
+        return np.dstack([pixels, (whole[..., 3] / narrowing).astype(pixels.dtype)])
+    return pixels
