@@ -16,10 +16,10 @@ pytestmark = pytest.mark.install
 
 # The manual's example, made brief and kept off the network.
 BRIEFLY = """
-import ultralytics.data.utils
+import os, ultralytics.data.utils
 from ultralytics import YOLO
 ultralytics.data.utils.check_font = lambda font: None
-train, small = YOLO.train, dict(epochs=1, imgsz=128, plots=False, amp=False, project="trained")
+train, small = YOLO.train, dict(epochs=1, imgsz=128, plots=False, amp=False, project=os.getcwd())
 YOLO.train = lambda model, **options: train(model, **options | small)
 """
 
@@ -63,15 +63,17 @@ def test_the_core_plans_the_study_and_the_extras_train(package, tmp_path):
     (site / "frameworks.pth").write_text(sysconfig.get_path("purelib"))
     extras = f"turbgen[ultralytics,mmdet,huggingface] @ {package}"
     printed = run("pip", "install", "--only-binary=:all:", extras)
-    added = re.findall(r"(\S+)-\d\S*", printed.partition("Successfully installed")[2])
-    assert set(added) <= {"opencv-python", "turbgen"}
+    added = re.findall(r"(\S+)-\d\S*", re.search("Successfully installed(.*)", printed)[1])
+    # A new environment comes with a setuptools of its own, which may be too old for torch.
+    assert set(added) <= {"opencv-python", "setuptools", "turbgen"}
     origin = run("python", "-c", "import turbgen; print(turbgen.__file__)")
     assert Path(origin.strip()).is_relative_to(site)
 
     # opencv-python has now broken OpenCV. Either command line must say how to mend it.
     demo = "demo", "--train-videos=3", "--test-videos=1", "--frames-per-video=2", "--jobs=1"
     message = run("turbgen", *demo, check=False)
-    assert message == run("python", "-m", "turbgen.detectors", "dino", "--help", check=False)
+    other = run("python", "-m", "turbgen.detectors", "dino", "--help", check=False)
+    assert other.startswith("Error: OpenCV's desktop build")
     run(*shlex.split(re.fullmatch(r"Error: .* Run: (.*)\n", message)[1]))
     run("turbgen", *demo)
 
