@@ -89,7 +89,7 @@ def test_a_changed_training_or_validation_set_is_trained_on_again(lab, changed):
         next(box for box in coco["annotations"] if box["image_id"] == image_id)["bbox"][0] += 2
 
     edit_labels(lab.source, "train", edit)
-    assert lab.steps_taken() == EVERYTHING
+    assert lab.steps_taken("--overwrite") == EVERYTHING
 
 
 def test_other_steps_train_again_and_the_first_run_is_kept(lab):

@@ -107,3 +107,11 @@ def test_a_leak_found_while_the_starting_model_trains_ends_it(tmp_path):
     shutil.copy(lab.source / "images_thermal_val/data/val-0.png", train)
     assert "shares 1 frame" in lab.benchmark().stderr
     assert not list(lab.runs.rglob("checkpoint.pt"))
+
+
+@pytest.mark.slow
+def test_jobs_that_run_at_once_share_the_scoring_workers(finished, tmp_path, monkeypatch):
+    monkeypatch.setattr("turbgen.benchmark.workers.WORTH_WORKERS_BYTES", 0)
+    lab = finished.copy(tmp_path)
+    assert lab.steps_taken("--seeds", "0,1", "--parallel", 5, "--jobs", 2) == []
+    assert lab.results() == finished.results()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from tqdm import tqdm
 
 from turbgen.benchmark.arms import BUILT_IN_ARMS, ON_THE_FLY_ARMS
 from turbgen.benchmark.conditions import GAMMA_TESTS, names_of_tests
@@ -125,7 +126,7 @@ def benchmark(
         ),
         runs=out.resolve(),
         python=python,
-        say=partial(click.echo, err=True),
+        say=partial(tqdm.write, file=sys.stderr),  # A progress bar may be running.
     )
     if show_plan:
         click.echo("\n".join(outline(inputs)))

@@ -38,7 +38,7 @@ def write_report(
     svgs = {name: by_format["svg"] for name, by_format in figures.items()}
     files = {
         "report.md": markdown(document, figures).encode(),
-        "report.html": html_page(document, svgs, gallery_html(analysis, frames)).encode(),
+        "report.html": html_page(document, svgs, gallery_html(analysis, frames, workers)).encode(),
         "tables.tex": latex_tables(document).encode(),
         "scores.csv": scores_csv(analysis, published),
         "gains.csv": gains_csv(analysis),

@@ -9,8 +9,9 @@ import numpy as np
 from turbgen.benchmark.analysis import STUDY_MEAN, Analysis, Arm
 from turbgen.benchmark.report.document import arm_label
 from turbgen.benchmark.report.pages import data_url
+from turbgen.benchmark.workers import for_each_file
 from turbgen.evaluation.detections import Detections, read_detections
-from turbgen.evaluation.labels import Labels
+from turbgen.evaluation.labels import Labels, read_labels
 from turbgen.sets.layout import IMAGES
 from turbgen.sources.images import read_image
 from turbgen.sources.tones import displayed
@@ -19,7 +20,7 @@ LONGEST_SIDE_PX = 960
 CROP_PX = (90, 120)
 
 
-def gallery_html(analysis: Analysis, count: int) -> str:
+def gallery_html(analysis: Analysis, count: int, workers: int | None = None) -> str:
     if count == 0:
         return ""
     rows = _rows(analysis, count)
@@ -51,7 +52,7 @@ def gallery_html(analysis: Analysis, count: int) -> str:
         "as there are labels; point at one for its class and score. Frames are shown as JPEGs, "
         "for the first training seed.</p>",
         f'<svg width="0" height="0"><defs>{"".join(pictures)}</defs></svg>',
-        *(_detections_html(analysis, arm, rows) for arm in analysis.arms),
+        *(_detections_html(analysis, arm, rows, workers) for arm in analysis.arms),
     ]
     return "\n".join(parts)
 
@@ -69,11 +70,15 @@ def _rows(analysis: Analysis, count: int) -> list[tuple[list[str], int]]:
     ]
 
 
-def _detections_html(analysis: Analysis, arm: Arm, rows: list[tuple[list[str], int]]) -> str:
+def _detections_html(
+    analysis: Analysis, arm: Arm, rows: list[tuple[list[str], int]], workers: int | None
+) -> str:
     figures: list[list[str]] = [[] for _ in rows]
-    for test in dict.fromkeys(test for tests, _ in rows for test in tests):
+    shown = dict.fromkeys(test for tests, _ in rows for test in tests)
+    runs, sets = analysis.runs, analysis.record.tests
+    pairs = [(runs / sets[t].folder, runs / arm.first_results[t].predictions) for t in shown]
+    for test, found in zip(shown, for_each_file(_read_file, pairs, workers), strict=True):
         labels = analysis.labels[test]
-        found = read_detections(analysis.runs / arm.first_results[test].predictions, labels)
         for number, (tests, frame) in enumerate(rows):
             if test in tests:
                 svg = _boxes_svg(f"frame-{number}-{tests.index(test)}", labels, found, frame)
@@ -81,6 +86,10 @@ def _detections_html(analysis: Analysis, arm: Arm, rows: list[tuple[list[str], i
     title = escape(f"{arm.label}: {arm_label(arm.name)}")
     is_open = " open" * (arm is analysis.arms[0])
     return f"<details{is_open}><summary>{title}</summary>{''.join(map(_grid, figures))}</details>"
+
+
+def _read_file(folder: Path, predictions: Path) -> Detections:
+    return read_detections(predictions, read_labels(folder))
 
 
 def _crop_window(labels: Labels, frame: int) -> tuple[slice, slice]:
