@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from turbgen import TurbgenError
-from turbgen.demo.source import write_demo_source
+from turbgen.demo.source import is_outdated, write_demo_source
 from turbgen.demo.street import Street
 from turbgen.sources.images import read_image
 
@@ -64,6 +65,28 @@ def test_the_files_hold_the_scenes_in_flirs_layout(drawn):
     assert np.array_equal(
         read_image(drawn / "images_thermal_val" / coco.imgs[0]["file_name"]), scene.image
     )
+
+
+def test_a_track_is_one_object_that_grows_as_the_camera_nears(tmp_path):
+    folder = write_demo_source(tmp_path, **{**SMALL, "frames_per_video": 2})
+    coco = COCO(folder / "images_thermal_val/coco.json")
+    before, after = ({a["track_id"]: a for a in coco.imgToAnns[index]} for index in (0, 1))
+    shared = before.keys() & after.keys()
+
+    assert [image["frame_id"] for image in coco.imgs.values()] == [0, 1]
+    assert len(before) + len(after) == len(coco.anns) and len(shared) > len(before) / 2
+    assert all(before[track]["category_id"] == after[track]["category_id"] for track in shared)
+    growth = [after[track]["bbox"][3] / before[track]["bbox"][3] for track in shared]
+    assert 1 < np.median(growth) < 1.4
+
+
+def test_an_earlier_releases_scenes_serve_until_they_are_overwritten(source):
+    record = json.loads((source / "turbgen-demo.json").read_text())
+    record["request"]["revision"] = 1
+    (source / "turbgen-demo.json").write_text(json.dumps(record))
+
+    assert is_outdated(write_demo_source(source, **SMALL))
+    assert not is_outdated(write_demo_source(source, **SMALL, overwrite=True))
 
 
 def test_drawing_again_does_nothing_or_mends(source):

@@ -14,7 +14,7 @@ from turbgen.demo.street import Scene, Street
 from turbgen.errors import TurbgenError
 from turbgen.files import is_clutter, sha256_of_file
 
-REVISION = 1
+REVISION = 2
 """Raised whenever the scenes' pixels or labels change."""
 
 TRAIN_VIDEOS, TEST_VIDEOS, FRAMES_PER_VIDEO = 20, 10, 4
@@ -36,11 +36,13 @@ def write_demo_source(
     test_videos: int = TEST_VIDEOS,
     frames_per_video: int = FRAMES_PER_VIDEO,
     progress: bool = False,
+    overwrite: bool = False,
 ) -> Path:
     """Draw the scenes into ``folder``, which then serves as ``--source``, and return it.
 
     Does nothing if they are already there, and restores them if some are missing. A folder that
-    holds anything else is refused. A frame is the same whatever the counts.
+    holds anything else is refused. A frame is the same whatever the counts. Scenes that an earlier
+    release drew are kept, and those of other counts refused, unless ``overwrite`` is set.
     """
     counts = {"train": train_videos, "val": test_videos}
     if min(train_videos, test_videos, frames_per_video) < 1:
@@ -57,13 +59,14 @@ def write_demo_source(
                 "since. Move the folder away, or choose another with --out."
             )
         found[name] = sha256
-    if record["request"] not in (None, request):
+    drawn = record["request"] or request
+    if drawn | {"revision": REVISION} != request and not overwrite:
         # Sets may have been rendered from them.
         raise TurbgenError(
-            f"{folder} holds other scenes: {record['request']}, where this run asks for {request}. "
-            "Delete it and the sets made from it, or choose another folder with --out."
+            f"{folder} holds other scenes: {drawn}, where this run asks for {request}. "
+            "Choose another folder with --out, or add --overwrite to draw them anew."
         )
-    if found and found == record["files"]:
+    if found and found == record["files"] and (drawn == request or not overwrite):
         return folder
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -83,6 +86,11 @@ def write_demo_source(
     return folder
 
 
+def is_outdated(folder: Path) -> bool:
+    """Whether an earlier release drew the scenes in ``folder``."""
+    return bool(_read_record(folder)["request"].get("revision") != REVISION)
+
+
 def _hash_files(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.rglob("*")):
         if any(map(is_clutter, path.relative_to(folder).parts)):
@@ -94,9 +102,9 @@ def _hash_files(folder: Path) -> Iterator[tuple[str, str]]:
 def _read_record(folder: Path) -> dict[str, Any]:
     try:
         record = json.loads((folder / _RECORD).read_bytes())
-        return {"request": record["request"], "files": dict(record["files"])}
+        return {"request": dict(record["request"]), "files": dict(record["files"])}
     except FileNotFoundError:
-        return {"request": None, "files": {}}
+        return {"request": {}, "files": {}}
     except (ValueError, KeyError, TypeError) as error:
         raise TurbgenError(
             f"{folder / _RECORD} is damaged. Delete the folder, or choose another with --out."
@@ -110,12 +118,13 @@ def _write_split(root: Path, split: str, videos: int, frames_per_video: int, bar
     annotations: list[dict[str, Any]] = []
     for video in range(videos):
         street, video_id = Street(f"{split} {video}"), f"{split}{video:03d}"
+        tracks: dict[float, int] = {}
         for index in range(frames_per_video):
             scene = street.frame(index)
             # PNG where FLIR has JPEG, whose pixels would depend on the encoder.
             file_name = f"data/video-{video_id}-frame-{index:06d}-demo.png"
             (folder / file_name).write_bytes(cv2.imencode(".png", scene.image)[1].tobytes())
-            for label, box in scene.boxes:
+            for (label, box), identity in zip(scene.boxes, scene.identities, strict=True):
                 annotations.append(
                     {
                         "id": len(annotations) + 1,
@@ -124,6 +133,7 @@ def _write_split(root: Path, split: str, videos: int, frames_per_video: int, bar
                         "bbox": box,
                         "area": box[2] * box[3],
                         "iscrowd": False,
+                        "track_id": tracks.setdefault(identity, len(tracks) + 1),
                     }
                 )
             images.append(
@@ -132,6 +142,7 @@ def _write_split(root: Path, split: str, videos: int, frames_per_video: int, bar
                     "file_name": file_name,
                     "width": WIDTH_PX,
                     "height": HEIGHT_PX,
+                    "frame_id": index,
                     "license": 1,
                     "extra_info": {"video_id": video_id},
                 }

@@ -31,6 +31,8 @@ class Scene:
 
     image: NDArray[np.uint8]
     boxes: list[tuple[str, list[int]]]
+    identities: list[float]
+    """For each box, a number that its object has in every frame."""
 
 
 class Street:
@@ -62,14 +64,15 @@ class Street:
             thing.draw(canvas, camera)
             whole_px.append(canvas.shown_px(number) if thing.label else 0)
 
-        boxes = []
+        boxes, identities = [], []
         for number, window in enumerate(ndimage.find_objects(canvas.owners + 1)):
             if window is None or canvas.shown_px(number) < max(0.2 * whole_px[number], 20):
                 continue
             rows, columns = window
             box = [columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start]
             boxes.append((str(things[number].label), box))
-        return Scene(_photograph(canvas.greys, int(pick(0, 1e9))), boxes)
+            identities.append(things[number].looks)
+        return Scene(_photograph(canvas.greys, int(pick(0, 1e9))), boxes, identities)
 
     def _things(self, camera: Camera, index: int) -> list[Thing]:
         """What is in sight. Each 7 m of each row is seeded apart, so the street has no end."""
