@@ -131,6 +131,7 @@ class _Part:
         if simulator is not None:
             if simulator.fps:
                 _refuse_unordered_clips(self.dataset)
+                _note_other_rates(self.dataset, simulator.fps)
             choices |= {
                 "simulator": simulator.recipe(),
                 "revision": simulator.revision,
@@ -161,6 +162,13 @@ def _refuse_unordered_clips(dataset: Dataset) -> None:
                 f'would both be frame {frame.number}. Give images a "video_id" and a "frame_id", '
                 "or each video a folder of numbered files."
             )
+
+
+def _note_other_rates(dataset: Dataset, fps: float) -> None:
+    about = (frame.extra_info for frame in dataset.frames if isinstance(frame.extra_info, dict))
+    rates = {rate for each in about if isinstance(rate := each.get("fps"), int | float)}
+    for rate in sorted(rate for rate in rates if abs(rate - fps) > 0.01 * fps):
+        dataset.notes.append(f"The source states {rate:g} frames a second, and --fps is {fps:g}.")
 
 
 def _training_parts(source: Source, out: Path, settings: Settings) -> dict[str, _Part]:

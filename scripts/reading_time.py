@@ -1,0 +1,59 @@
+"""Times reading each format at 1,000 and 100,000 frames, of 32x32 pixels with five boxes each."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from turbgen.sources.source import Source
+
+COUNTS, BOXES = (1_000, 100_000), 5
+PIXELS = np.zeros((32, 32), np.uint8)
+EDGES = "<xmin>3</xmin><ymin>3</ymin><xmax>10</xmax><ymax>10</ymax>"
+XML = f"<annotation>{f'<object><name>car</name><bndbox>{EDGES}</bndbox></object>' * BOXES}</annotation>"
+
+
+def write_sources(root: Path, count: int) -> dict[str, Path]:
+    for folder in ("frames", "yolo/labels", "voc/Annotations", "mot/gt", "coco"):
+        (root / folder).mkdir(parents=True)
+    for link in ("yolo/images", "voc/JPEGImages", "mot/img1", "coco/images"):
+        (root / link).symlink_to(root / "frames")
+    png, numbers = cv2.imencode(".png", PIXELS)[1].tobytes(), range(1, count + 1)
+    for n in numbers:
+        (root / f"frames/{n}.png").write_bytes(png)
+        (root / f"yolo/labels/{n}.txt").write_text("0 0.5 0.5 0.25 0.25\n" * BOXES)
+        (root / f"voc/Annotations/{n}.xml").write_text(XML)
+    boxes = [(n, track) for n in numbers for track in range(1, BOXES + 1)]
+    (root / "mot/gt/gt.txt").write_text("".join(f"{n},{t},3,3,8,8,1,1,1\n" for n, t in boxes))
+    coco = {
+        "images": [{"id": n, "file_name": f"{n}.png", "width": 32, "height": 32} for n in numbers],
+        "categories": [{"id": 1, "name": "car"}],
+        "annotations": [{"image_id": n, "category_id": 1, "bbox": [2, 2, 8, 8]} for n, _ in boxes],
+    }
+    (root / "coco/annotations.json").write_text(json.dumps(coco))
+    with av.open(root / "video.mkv", "w") as container:
+        stream = container.add_stream("ffv1", rate=30)
+        stream.width, stream.height, stream.pix_fmt = 32, 32, "gray"
+        for _ in numbers:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(PIXELS, format="gray")))
+        container.mux(stream.encode())
+    return {name: root / name for name in ("coco", "yolo", "voc", "mot", "frames", "video.mkv")}
+
+
+def seconds_to_read(source: Path, count: int) -> float:
+    start = time.process_time()
+    assert len(Source(source).read("test").frames) == count
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        few, many = (write_sources(Path(scratch, str(count)), count) for count in COUNTS)
+        for name in few:
+            seconds_to_read(few[name], COUNTS[0])  # Imports are not the format's cost.
+            short, long = map(seconds_to_read, (few[name], many[name]), COUNTS)
+            print(f"| {name} | {short:.2g} s | {long:.2g} s | {long / short:.0f} |", flush=True)
