@@ -14,7 +14,8 @@ from turbgen.sources.source import Source
 COUNTS, BOXES = (1_000, 100_000), 5
 PIXELS = np.zeros((32, 32), np.uint8)
 EDGES = "<xmin>3</xmin><ymin>3</ymin><xmax>10</xmax><ymax>10</ymax>"
-XML = f"<annotation>{f'<object><name>car</name><bndbox>{EDGES}</bndbox></object>' * BOXES}</annotation>"
+OBJECT = f"<object><name>car</name><bndbox>{EDGES}</bndbox></object>"
+XML = f"<annotation>{OBJECT * BOXES}</annotation>"
 
 
 def write_sources(root: Path, count: int) -> dict[str, Path]:

@@ -55,8 +55,9 @@ def test_ignored_rows_and_distractors_are_regions_and_other_classes_are_not_scor
     assert (dataset.classes, len(dataset.frames)) == (("pedestrian",), 1)
 
 
-def test_mot15s_world_coordinates_are_no_class(tmp_path):
-    gt = one_frame(tmp_path, "1, 3, 11, 21, 5.5, 6, 1, -4.1, 7, 0")
+@pytest.mark.parametrize("separator", [", ", ";", "\t", " "])
+def test_mot15s_world_coordinates_are_no_class(tmp_path, separator):
+    gt = one_frame(tmp_path, "1,3,11,21,5.5,6,1,-4.1,7,0".replace(",", separator))
 
     assert [(x.category_id, x.bbox) for x in first_labels(gt)] == [(1, (10, 20, 5.5, 6))]
 
@@ -69,7 +70,7 @@ def test_mot15s_world_coordinates_are_no_class(tmp_path):
         "1,1,1,1,5,5,0.9,1,1",
         "1,1,1,1,5,5,5,1,1,1",
         "1,1,1,1,nan,5,1,1,1",
-        "1;1;1;1;5;5;1;1;1",
+        "1;1;1,5;1;5;5;1;1",
     ],
 )
 def test_a_bad_row_is_named_by_file_and_line(tmp_path, row):

@@ -90,6 +90,16 @@ def test_coco_yolo_and_voc_give_the_same_boxes(tmp_path, seed):
         assert read_boxes(tmp_path / name) == expected(frames)
 
 
+def test_a_test_split_whose_labels_are_kept_back_gives_way_to_val(tmp_path):
+    frames = random_frames(0)
+    write_voc(tmp_path / "JPEGImages", tmp_path / "Annotations", frames)
+    write_frames(tmp_path / "JPEGImages", {"t": (20, 20, [])})
+    write_text(tmp_path / "ImageSets/Main/val.txt", "\n".join(frames))
+    write_text(tmp_path / "ImageSets/Main/test.txt", "t")
+
+    assert read_boxes(tmp_path) == expected(frames)
+
+
 def one_frame(root, *objects, head=""):
     write_frames(root, {"f": (100, 50, [])})
     text = "".join(tags(object=tags(name="car") + each) for each in objects)

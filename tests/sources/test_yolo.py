@@ -121,6 +121,12 @@ def test_a_bad_data_yaml_is_refused(tmp_path, text, cause):
         first_labels(one_frame(tmp_path, "0 .5 .5 .1 .1", text))
 
 
+def test_a_pasted_no_break_space_in_a_name_is_a_space(tmp_path):
+    path = one_frame(tmp_path, "0 .5 .5 .1 .1", "val: images\nnames: [Stop\xa0sign]")
+
+    assert Source(path, classes=["stop sign"]).read("test").classes == ("stop sign",)
+
+
 def test_nothing_in_a_data_yaml_is_run(tmp_path):
     ran = tmp_path / "ran"
     text = (
@@ -142,6 +148,15 @@ def test_splits_without_names_agree_on_their_classes(tmp_path):
     dataset = Source(tmp_path).read("test")
     assert dataset.classes == ("class_0", "class_1", "class_2")
     assert "misspelt.txt" in dataset.notes[0]
+
+
+def test_a_test_split_whose_labels_are_kept_back_gives_way_to_val(tmp_path):
+    frames = random_frames(0)
+    write_yolo(tmp_path / "images/val", tmp_path / "labels/val", frames)
+    write_frames(tmp_path / "images/test", random_frames(1))
+    write_text(tmp_path / "data.yaml", "val: images/val\ntest: images/test\n" + LISTED)
+
+    assert read_boxes(tmp_path) == expected(frames)
 
 
 def test_a_yolo_dataset_renders_and_reproduces_from_elsewhere(tmp_path):

@@ -38,7 +38,7 @@ def _describe(result: SetResult) -> str:
     # Names come from a file, and must not drive the terminal.
     counts = [f"{count:,} {repr(name)[1:-1]}" for name, count in manifest.box_counts.items()]
     boxes = some_of(counts, 12)
-    parts = [counted(frames, "frame"), f"{boxes} boxes"]
+    parts = [counted(frames, "frame"), f"{boxes or 'no'} boxes"]
     changed = {
         "clipped": result.clipped,
         "dropped for having no area": result.dropped,

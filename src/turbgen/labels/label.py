@@ -26,4 +26,4 @@ decode_labels = msgspec.json.Decoder(list[Label]).decode
 
 def class_key(name: str) -> str:
     """Equal for two spellings of one class. Not ``casefold``, which makes Maße and Masse one."""
-    return unicodedata.normalize("NFC", name.strip()).lower()
+    return unicodedata.normalize("NFC", " ".join(name.split())).lower()

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.labels.label import encode_labels
+from turbgen.files import folded
+from turbgen.labels.label import class_key, encode_labels
 from turbgen.sources.classes import choose_classes
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset, SourceFrame
 from turbgen.sources.flir import FLIR_TERMS, STUDY_CLASSES, flir_pixel_file, flir_release
@@ -41,9 +42,7 @@ def read_dataset(
         raise TurbgenError(f"{at.annotations}: {error}") from error
     reads_as_at_first = reading == FIRST_READING or (
         not rules.used_later_rule
-        and all(
-            category.name.lower() == category.name.casefold() for category in listing.categories
-        )
+        and all(class_key(each.name) == folded(each.name.strip()) for each in listing.categories)
         and all(f.frame_id is None and is_plain(f"{at.images}/{f.pixel_file}") for f in frames)
     )
     title, terms = _credit(listing, at.flir, frames)
@@ -159,8 +158,9 @@ def _credit(listing: Listing, flir: str | None, frames: list[SourceFrame]) -> tu
         return flir or title or release, FLIR_TERMS
     named = [entry for entry in listing.licenses if isinstance(entry, dict) and entry.get("name")]
     stated = "; ".join(dict.fromkeys(re.sub(r"\s+", " ", str(entry["name"])) for entry in named))
+    speaker = "The source's annotation file" if listing.categories else "The source"
     return title or listing.kind, (
         f"The source's annotation file states these terms: {stated}."
         if stated
-        else "The source's annotation file states no terms. Ask its owner before passing frames on."
+        else f"{speaker} states no terms. Ask its owner before passing frames on."
     )

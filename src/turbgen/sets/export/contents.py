@@ -54,8 +54,11 @@ class Contents:
         if not roles:
             raise TurbgenError("There is nothing to export. Name at least one set.")
         taken = {"export.json", "data.yaml", "readme.md"}
+        rename = plain_name if format == "hub" else str
         members = [
-            Member(unused_name(folder.name, taken), read_set(folder, check_frames=True), own)
+            Member(
+                unused_name(rename(folder.name), taken), read_set(folder, check_frames=True), own
+            )
             for folder, own in roles.items()
         ]
         contents = cls(format, members)
@@ -83,13 +86,17 @@ class Contents:
         return "".join(f"{name}\n" for name in self.categories.values())
 
 
+def plain_name(name: str) -> str:
+    """Safe as a folder, in a glob pattern and in a list of names."""
+    return re.sub(r"[^\w.+-]", "_", name)[:120].lstrip("._") or "set"
+
+
 def unused_name(wanted: str, taken: set[str]) -> str:
-    """Safe as a folder and in a glob. It is numbered if it is in ``taken``, which gains it."""
-    name = plain = re.sub(r"[^\w.+-]", "_", wanted)[:120].lstrip("._") or "set"
-    number = 1
+    """Numbered if it is in ``taken``, which gains it."""
+    name, number = wanted, 1
     while folded(name) in taken:
         number += 1
-        name = f"{plain}-{number}"
+        name = f"{wanted}-{number}"
     taken.add(folded(name))
     return name
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from turbgen.errors import TurbgenError, counted, some_of
-from turbgen.sets.export.contents import Contents, Export, Folders, decimal, unused_name
+from turbgen.sets.export.contents import Contents, Export, Folders, decimal, plain_name, unused_name
 from turbgen.sets.export.staging import write_export
 from turbgen.sets.reader import FinishedSet
 from turbgen.sources.formats.mot import GT, LABELS, SEQINFO
@@ -45,7 +45,7 @@ def export_mot(
         for video, frames in _videos(member.set).items():
             if not (own_rate := rate or shared or _rate_in(frames[0].image.get("extra_info"))):
                 raise TurbgenError(f"{member.set.folder} states no frame rate. Give it with --fps.")
-            name = unused_name(f"{member.name}-{video}" if video else member.name, taken)
+            name = unused_name(plain_name(f"{member.name}-{video}".rstrip("-")), taken)
             steps = [after.number - before.number for before, after in pairwise(frames)] or [1]
             with_gaps += [name] * (len(set(steps)) > 1)
             for role in member.roles:

@@ -100,8 +100,12 @@ def _add_labels(
 def _read_rows(path: Path) -> Iterator[_Row]:
     columns = None
     for number, line in read_lines(path, MAX_LIST_BYTES, "a video's labels"):
+        # One kind of separator to a row, so that a decimal comma is never taken for one.
+        separator = next((each for each in ";\t," if each in line), None)
+        if not (cells := line.rstrip(separator)):
+            continue
         try:
-            values = [float(word) for word in line.removesuffix(",").split(",")]
+            values = [float(cell.strip(' "')) for cell in cells.split(separator)]
         except ValueError:
             values = []
         if not (6 <= len(values) <= 10 and all(abs(value) <= 1e12 for value in values)):

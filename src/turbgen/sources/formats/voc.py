@@ -137,6 +137,11 @@ def _with_one_xml_folder(root: Path, xmls: Path, images: Path) -> dict[str, VocS
             lists[split] = path
     if "train" in lists and "val" in lists and lists["train"].stem == "trainval":
         raise TurbgenError(f"{lists['train']} includes {lists['val']}. Add a train.txt beside it.")
+    if "test" in lists and "val" in lists:  # Challenges keep their test labels back.
+        stems = (line for _, line in read_lines(lists["test"], MAX_LIST_BYTES, "a list of images"))
+        labelled = files_in(xmls, ".xml")
+        if not any(s in labelled or Path(s).stem in labelled for s in stems):
+            del lists["test"]
     listed = {split: replace(whole, annotations=path) for split, path in lists.items()}
     return listed or {"train": whole, "test": whole}
 

@@ -70,6 +70,12 @@ class YoloSplit(Location):
         listing.categories = [Category(i, name, keypoints=keypoints) for i, name in names.items()]
         return listing
 
+    def has_labels(self) -> bool:
+        found = self._images_by_folder().items()
+        return any(
+            _label_files(at, {n.rpartition(".")[0] for n in names})[1] for at, names in found
+        )
+
     def _images_by_folder(self) -> dict[Path, list[str]]:
         found: dict[Path, dict[str, None]] = defaultdict(dict)
         for folder in self.folders:
@@ -119,6 +125,10 @@ def find(path: Path) -> Splits | None:
 
 
 def _finished(named: dict[str, YoloSplit]) -> Splits:
+    test = named.get("test")
+    # Challenges keep their test labels back.
+    if test and "val" in named and all(map(Path.is_dir, test.folders)) and not test.has_labels():
+        named = {split: at for split, at in named.items() if split != "test"}
     splits = as_splits(dict(named))
     return splits if any(at.names for at in named.values()) else with_shared_classes(splits)
 
