@@ -30,6 +30,8 @@ class TrainingMix:
     d_over_r0: tuple[float, ...] = (0.75, 1.5, 2.25, 3)
     """Steps, not a range: each strength's set-up is then made once."""
     blur_px: tuple[float, float] = (0.3, 2.6)
+    sensor_share: float = 1.0
+    """Of the frames. The rest stay smooth, as from a camera that denoises."""
     average_with_start: float = 0.5
     """The starting weights' share of the final model."""
 
@@ -54,14 +56,21 @@ class TrainingMix:
         shares += [self.optical_share / len(optical)] * len(optical)
         mixture = OneOf([None, geometric, blur, *optical], shares)
         stages = (camera.with_main(mixture) if camera else mixture).stages
-        has_sensor = any(isinstance(stage, Sensor) for stage in stages)
-        return Chain(stages if has_sensor else [*stages, Sensor()])
+        if any(isinstance(stage, Sensor) for stage in stages):
+            return Chain(stages)
+        return Chain([*stages, Sensor() if camera else self._sensor])
 
     def blur_control(self) -> Chain:
         """Blur alone, with the same share of clean frames and the same sensor."""
         degraded = self.geometric_share + self.optical_share + self.blur_share
         blur = _ranged(Blur(), self.blur_px)
-        return Chain([OneOf([None, blur], [self.clean_share, degraded]), Sensor()])
+        return Chain([OneOf([None, blur], [self.clean_share, degraded]), self._sensor])
+
+    @property
+    def _sensor(self) -> Stage:
+        if self.sensor_share == 1:
+            return Sensor()
+        return OneOf([None, Sensor()], [1 - self.sensor_share, self.sensor_share])
 
 
 def _ranged(simulator: Stage, span: tuple[float, float]) -> StrengthRange:

@@ -61,7 +61,7 @@ def refuse_losses(surveys: list[Survey]) -> None:
         raise TurbgenError(
             "This run would discard finished work, so nothing was changed.\n  "
             + some_of(losses, 12, "\n  ")
-            + "\nChoose another --name or --out, or add --overwrite to go ahead."
+            + "\nPut the new sets elsewhere (--out, or --name), or add --overwrite to go ahead."
         )
 
 
