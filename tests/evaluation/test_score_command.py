@@ -85,9 +85,10 @@ def test_other_ways_to_save_the_same_detections(folder, tmp_path, save):
         (lambda x, y, w, h: [x / 64, y / 48, w / 64, h / 48], "fractions"),
     ],
 )
-def test_another_box_convention_is_pointed_out(folder, tmp_path, convert, note):
+def test_another_box_convention_is_refused(folder, tmp_path, convert, note):
     results = [found | {"bbox": convert(*found["bbox"])} for found in shifted_boxes(folder)]
-    assert note in run_score(folder, tmp_path, results).stderr
+    done = run_score(folder, tmp_path, results)
+    assert (done.exit_code, done.stdout, note in done.stderr) == (1, "", True)
 
 
 GOOD = {"image_id": 0, "category_id": 1, "bbox": [1, 2, 3, 4], "score": 0.5}

@@ -21,8 +21,6 @@ def score(folder: Path, predictions: Path, as_json: bool) -> None:
     """Score a COCO results file against a set: AP in percent, overall and for each class."""
     labels = read_labels(folder)
     detections = read_detections(predictions, labels)
-    for note in detections.notes():
-        click.echo(f"Note: {note}", err=True)
     scores = scoring.score(match(labels, detections))
     if as_json:
         click.echo(json.dumps(scores, indent=2))

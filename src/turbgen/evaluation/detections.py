@@ -35,16 +35,6 @@ class Detections:
     box: NDArray[np.float64]
     score: NDArray[np.float64]
 
-    def notes(self) -> list[str]:
-        """Signs that the boxes, though valid, follow another convention and will score near 0."""
-        if len(self.box) < BOXES_FOR_A_PATTERN:
-            return []
-        if np.abs(self.box).max() < 2:
-            return ["Every bbox is under 2 px. They must be in pixels, not fractions of the frame."]
-        if (self.box[:, 2:] >= self.box[:, :2]).all():
-            return ["Every bbox looks like two corners. They must be [x, y, width, height]."]
-        return []
-
 
 def read_detections(path: Path, labels: Labels) -> Detections:
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -57,9 +47,26 @@ def read_detections(path: Path, labels: Labels) -> Detections:
     except (ValueError, RecursionError) as error:
         raise TurbgenError(f"{path} is not JSON ({error}). It must hold {SHAPE}.") from error
     try:
-        return detections_from_results(results, labels)
+        detections = detections_from_results(results, labels)
+        _refuse_other_conventions(detections, labels)
     except TurbgenError as error:
         raise TurbgenError(f"{path}: {error}") from error
+    return detections
+
+
+def _refuse_other_conventions(found: Detections, labels: Labels) -> None:
+    """Such boxes are valid numbers, and would score near 0."""
+    if len(found.box) < BOXES_FOR_A_PATTERN:
+        return
+    corner, size = found.box[:, :2], found.box[:, 2:]
+    if 0 < np.abs(found.box).max() < 2 and size.all():
+        raise TurbgenError("every bbox is under 2 px. Give pixels, not fractions of the frame.")
+    # Large objects near the top left look like corners too, but then the labels do.
+    labels_do = (labels.box[:, 2:] >= labels.box[:, :2]).all(axis=1)
+    if (size > corner).all() and corner.any() and 2 * labels_do.sum() < len(labels_do):
+        frames = np.array([(image["width"], image["height"]) for image in labels.images])
+        if (corner + size > frames[found.frame] + 1).any():
+            raise TurbgenError("every bbox looks like two corners. Give [x, y, width, height].")
 
 
 def detections_from_results(results: Any, labels: Labels) -> Detections:

@@ -66,7 +66,7 @@ _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)
 _QUANTILES = np.round(_QUANTILES / _QUANTILES.std(), 5).astype(np.float32)
 
 
-class Survey(NamedTuple):
+class NoiseSurvey(NamedTuple):
     """Four figures for each block of a plane, each (rows, columns)."""
 
     level: NDArray
@@ -78,7 +78,7 @@ class Survey(NamedTuple):
     """How busy the neighbours are. Infinite beside a constant block, as in padding."""
 
     @classmethod
-    def of(cls, plane: NDArray) -> "Survey":
+    def of(cls, plane: NDArray) -> "NoiseSurvey":
         level, roughness, fineness = _block_sums(plane)
         level /= (BLOCK - 1) ** 2
         return cls(level, roughness, fineness, _around(roughness, level))
@@ -130,7 +130,7 @@ def _around(roughness: NDArray, level: NDArray) -> NDArray:
     return out
 
 
-def flat_blocks(survey: Survey) -> NDArray:
+def flat_blocks(survey: NoiseSurvey) -> NDArray:
     """The flat indices of the blocks that hold noise and little else.
 
     A block is chosen by its neighbours: chosen by itself, it would be one whose noise happened to
@@ -162,7 +162,7 @@ class LevelGains(NamedTuple):
     span: float
 
 
-def level_gains(survey: Survey, blocks: NDArray) -> LevelGains:
+def level_gains(survey: NoiseSurvey, blocks: NDArray) -> LevelGains:
     """Noise varies with brightness: a thermal camera's cold sky can have twice the road's."""
     level, roughness, fineness, around = (each.ravel() for each in survey)
     low, span = float(level.min()), float(np.ptp(level)) or 1.0

@@ -31,13 +31,13 @@ class _Info(msgspec.Struct):
     recipe: Recipe
 
 
-class _Image(msgspec.Struct, gc=False):
+class _FileName(msgspec.Struct, gc=False):
     file_name: str
 
 
 class _Owner(msgspec.Struct):
     info: _Info
-    images: list[_Image]
+    images: list[_FileName]
 
 
 class _Annotation(Label, kw_only=True):

@@ -104,7 +104,7 @@ class Sensor(Stage):
         # A camera's noise is mostly shared by the channels, so match brightness and hues apart.
         mixing = noise.cosines(len(planes))
         before, after = _mixed(mixing, sources), _mixed(mixing, planes)
-        survey = noise.Survey.of(before[0])
+        survey = noise.NoiseSurvey.of(before[0])
         blocks = noise.flat_blocks(survey)
         had = np.array([noise.spectrum(source, blocks) for source in before])
         if shot.scale == 1:
@@ -149,7 +149,7 @@ def _left_in_shrunken(scene: NDArray, had: NDArray, scale: float) -> NDArray:
     """
     lower = np.maximum(np.rint(np.arange(noise.BLOCK) * scale), 1).astype(np.intp)
     most = had[:, lower[:, None], lower] * (scale * scale)
-    blocks = noise.flat_blocks(noise.Survey.of(scene[0]))
+    blocks = noise.flat_blocks(noise.NoiseSurvey.of(scene[0]))
     return np.minimum([noise.spectrum(plane, blocks) for plane in scene], most)
 
 

@@ -123,7 +123,7 @@ def _blocks(images: Tensor) -> Tensor:
 
 
 def _survey(blocks: Tensor) -> list[Tensor]:
-    """The fields of :class:`turbgen.optics.noise.Survey`, each (B, rows, columns)."""
+    """The fields of :class:`turbgen.optics.noise.NoiseSurvey`, each (B, rows, columns)."""
     across, down = blocks.diff(dim=4), blocks.diff(dim=3)
     level = blocks[..., :-1, :-1].mean((3, 4))
     roughness = (across[..., :-1, :].square() + down[..., :-1].square()).sum((3, 4))

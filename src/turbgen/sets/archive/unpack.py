@@ -22,7 +22,7 @@ class _RefusedError(TurbgenError):
     """The archive itself is at fault."""
 
 
-class _Reader:
+class _CountingStream:
     """Notes a stream's length, and where its closing zeros begin."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -82,7 +82,7 @@ def _staging(out: Path) -> Iterator[Path]:
 
 def _extract(stream: IO[bytes], staging: Path) -> bool:
     """Returns whether the archive ends as it should."""
-    reader: Any = _Reader(stream)
+    reader: Any = _CountingStream(stream)
     with tarfile.open(fileobj=reader, mode="r|", bufsize=2**14, encoding="utf-8") as tar:
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
