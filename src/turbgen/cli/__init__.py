@@ -19,6 +19,7 @@ COMMANDS = {
     "preview": ("preview", "Picture one frame through the simulators."),
     "apply": ("apply", "Add turbulence to an image, a folder or a video."),
     "describe": ("describe", "Say what turbulence does to a camera's image."),
+    "calibrate": ("calibrate", "Measure real footage, and write the recipe that fits it."),
     "validate": ("validate", "Measure a simulator against theory."),
     "fit-p2s": ("fit_p2s", "Fit the PSF basis and network of P2S."),
     "verify": ("verify", "Check sets against their manifests."),

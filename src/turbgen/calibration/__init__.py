@@ -1,0 +1,1 @@
+"""Measures turbulence in footage from a fixed camera, and fits a simulator to it."""
