@@ -237,7 +237,7 @@ class Corner:
         return FoundBoxes(np.array([[0, 0, 8, 8]]), np.ones(1), np.zeros(1, int))
 
 EXTRA, VARIANTS = "torch", {}
-COMMANDS = [contract.predict_command(lambda checkpoint, device: Corner())]
+COMMANDS = contract.model_commands(lambda checkpoint, device: Corner())
 """)
     monkeypatch.setattr(detectors, "__path__", [*detectors.__path__, str(tmp_path)])
     monkeypatch.setattr(detectors, "SHIPPED", (*detectors.SHIPPED, "corner"))

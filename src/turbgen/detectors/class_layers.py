@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from turbgen.detectors.job import TrainingJob, labels_by_name
+from turbgen.labels.label import class_key
 
 
 def with_trained_rows(
@@ -14,8 +15,8 @@ def with_trained_rows(
     """``fresh``, with the row of ``trained`` for each of ``classes`` that is also ``known``."""
     rows, row_of = fresh.detach().clone(), labels_by_name(known)
     for row, name in enumerate(classes):
-        if name.casefold() in row_of:
-            rows[row] = trained[row_of[name.casefold()]].detach()
+        if class_key(name) in row_of:
+            rows[row] = trained[row_of[class_key(name)]].detach()
     return rows
 
 
@@ -25,7 +26,7 @@ def spare_unlabelled_classes(layers: Iterable[torch.nn.Module], job: TrainingJob
     The loss would otherwise teach the model that each of their objects is background.
     """
     in_sets = labels_by_name(job.val.classes)
-    labelled = torch.tensor([name.casefold() in in_sets for name in job.classes])
+    labelled = torch.tensor([class_key(name) in in_sets for name in job.classes])
 
     def detach_others(layer: torch.nn.Module, _: Any, scores: torch.Tensor) -> torch.Tensor:
         mask = labelled[:, None, None] if isinstance(layer, torch.nn.Conv2d) else labelled

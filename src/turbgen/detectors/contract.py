@@ -15,10 +15,12 @@ from turbgen.detectors.coco_set import read_set
 from turbgen.detectors.job import TrainingJob, labels_by_name
 from turbgen.detectors.machine import cores, device, training_gpus
 from turbgen.detectors.prediction import Predictor, predict_set
+from turbgen.detectors.progress import FrameLog
 from turbgen.detectors.run_folder import claim, refuse_inside_sets, refuse_unfit_sets
 from turbgen.detectors.starting_weights import Download
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import write_atomically
+from turbgen.labels.label import class_key
 
 _PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
@@ -143,7 +145,7 @@ def train_command(
     return train
 
 
-def predict_command(load: Callable[..., Predictor], *options: click.Option) -> click.Command:
+def model_commands(load: Callable[..., Predictor], *options: click.Option) -> list[click.Command]:
     """``load`` gets the checkpoint, the device, and the values of ``options`` by name."""
 
     @click.command(params=list(options))
@@ -164,10 +166,19 @@ def predict_command(load: Callable[..., Predictor], *options: click.Option) -> c
             out.parent.mkdir(parents=True, exist_ok=True)
         with redirect_stdout(sys.stderr):
             detector = load(checkpoint, device(), **given)
+            log = FrameLog(sum(len(coco_set.frames) for coco_set in coco_sets))
             for coco_set, out in zip(coco_sets, outs, strict=True):
-                _write_json(out, predict_set(detector, coco_set))
+                _write_json(out, predict_set(detector, coco_set, log.count_one))
 
-    return predict
+    @click.command(params=list(options))
+    @click.option("--checkpoint", required=True)
+    def classes(checkpoint: str, **given: Any) -> None:
+        """Print the model's class names as a JSON list."""
+        with redirect_stdout(sys.stderr):
+            detector = load(checkpoint, device(), **given)
+        click.echo(json.dumps(detector.classes))
+
+    return [predict, classes]
 
 
 def _train(job: TrainingJob, train_job: Callable[[TrainingJob], int]) -> None:
@@ -216,7 +227,7 @@ def _final_classes(
             raise TurbgenError(f"{option} needs a trained detector. Give one as --weights.")
         return labelled
     known = labels_by_name(start.classes)
-    new = [name for name in labelled if name.casefold() not in known]
+    new = [name for name in labelled if class_key(name) not in known]
     if share and (new or not (keep or len(labelled) == len(start.classes))):
         remedy = "Render the sets with its classes" if new else "Add --keep-classes"
         raise TurbgenError(

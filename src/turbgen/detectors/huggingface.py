@@ -86,4 +86,4 @@ _RESIZE = click.Option(
 
 EXTRA = "huggingface"
 VARIANTS: dict[str, contract.Variant] = {}
-COMMANDS = [fetch, contract.predict_command(HubDetector, _RESIZE)]
+COMMANDS = [fetch, *contract.model_commands(HubDetector, _RESIZE)]

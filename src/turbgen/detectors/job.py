@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from turbgen.detectors.coco_set import CocoSet, LabelledFrame
+from turbgen.labels.label import class_key
 
 if TYPE_CHECKING:
     from turbgen.augment import Turbulence
@@ -15,8 +16,8 @@ MOST_ROUNDS = 500
 
 
 def labels_by_name(classes: list[str]) -> dict[str, int]:
-    """Class indices by name, in the case-folded form in which names are matched."""
-    return {name.casefold(): label for label, name in enumerate(classes)}
+    """Class indices by name, in the form in which names are matched."""
+    return {class_key(name): label for label, name in enumerate(classes)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """From a detector and a set to COCO results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -9,6 +10,7 @@ from tqdm import tqdm
 
 from turbgen.detectors.coco_set import CocoSet
 from turbgen.errors import TurbgenError
+from turbgen.labels.label import class_key
 
 # AP integrates over the whole precision-recall curve, so nearly every detection is kept.
 LOWEST_SCORE = 0.001
@@ -28,7 +30,9 @@ class Predictor(Protocol):
     def __call__(self, image_bgr: np.ndarray) -> FoundBoxes: ...
 
 
-def predict_set(detector: Predictor, coco_set: CocoSet) -> list[dict[str, Any]]:
+def predict_set(
+    detector: Predictor, coco_set: CocoSet, after_frame: Callable[[], None] = lambda: None
+) -> list[dict[str, Any]]:
     """Detect in every frame. Classes are matched by name, and those the set lacks are dropped."""
     category_ids = _category_id_of_label(detector.classes, coco_set)
     results = []
@@ -51,13 +55,14 @@ def predict_set(detector: Predictor, coco_set: CocoSet) -> list[dict[str, Any]]:
             )
             if label in category_ids
         ]
+        after_frame()
     return results
 
 
 def _category_id_of_label(classes: list[str], coco_set: CocoSet) -> dict[int, int]:
-    wanted = {name.casefold(): id_ for name, id_ in coco_set.category_ids.items()}
-    known = [name.casefold() for name in classes]
-    if missing := [name for name in coco_set.classes if name.casefold() not in known]:
+    wanted = {class_key(name): id_ for name, id_ in coco_set.category_ids.items()}
+    known = [class_key(name) for name in classes]
+    if missing := [name for name in coco_set.classes if class_key(name) not in known]:
         raise TurbgenError(
             f"{coco_set.folder} has classes that the detector does not know: {', '.join(missing)}. "
             f"It knows {', '.join(classes)}. Render the set with --classes from that list."

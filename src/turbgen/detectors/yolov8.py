@@ -64,8 +64,12 @@ def load(checkpoint: str, device: str) -> Predictor:
     isolate_ultralytics()
     from turbgen.detectors.ultralytics.model import YoloPredictor, read_checkpoint
 
+    if Path(checkpoint).suffix.lower() == ".onnx":
+        from turbgen.detectors.ultralytics.onnx_export import onnx_predictor
+
+        return onnx_predictor(Path(checkpoint), device)
     model, trained = read_checkpoint(Path(checkpoint))
-    return YoloPredictor(model, trained.imgsz, device)
+    return YoloPredictor.of_model(model, trained.imgsz, device)
 
 
 def _checked_rate(
@@ -89,5 +93,5 @@ EXTRA = "ultralytics"
 COMMANDS = [
     contract.fetch_command(VARIANTS),
     contract.train_command("yolov8", VARIANTS, train, inspect, _CROP, _LEARNING_RATE),
-    contract.predict_command(load),
+    *contract.model_commands(load),
 ]

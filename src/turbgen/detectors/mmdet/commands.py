@@ -38,5 +38,5 @@ def commands(
     return [
         contract.fetch_command(variants),
         contract.train_command(recipe.adapter, variants, train, inspect, _CONFIG),
-        contract.predict_command(load, _CONFIG),
+        *contract.model_commands(load, _CONFIG),
     ]

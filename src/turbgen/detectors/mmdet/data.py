@@ -17,6 +17,7 @@ from turbgen.augment import Draw
 from turbgen.augment.sample_stream import seeded_by
 from turbgen.detectors.job import TrainingJob, labels_by_name
 from turbgen.detectors.mmdet.recipe import DetectorRecipe, Step
+from turbgen.labels.label import class_key
 
 
 class MMDetSetDataset:
@@ -50,7 +51,7 @@ class MMDetSetDataset:
     def _augmented(self, index: int, steps: list[Callable[..., Any]]) -> dict[str, Any]:
         frame = self.frames[index]
         instances = [
-            {"bbox": box, "bbox_label": self._label_of[name.casefold()], "ignore_flag": 0}
+            {"bbox": box, "bbox_label": self._label_of[class_key(name)], "ignore_flag": 0}
             for box, name in zip(frame.boxes.tolist(), frame.names, strict=True)
         ]
         results = self._load({"img_path": str(frame.path), "instances": instances})

@@ -20,6 +20,7 @@ from turbgen.augment.sample_stream import seeded_by
 from turbgen.detectors.coco_set import LabelledFrame
 from turbgen.detectors.job import labels_by_name
 from turbgen.errors import TurbgenError
+from turbgen.labels.label import class_key
 
 CACHE_BYTES = 2**30  # in each process that loads data
 OBJECT_SHARE = 0.9
@@ -55,7 +56,7 @@ class CropDataset(Dataset):
 
     def __getitem__(self, draw: Draw) -> dict[str, torch.Tensor]:
         frame = self.frames[draw.sample]
-        labels = np.array([self._label_of[name.casefold()] for name in frame.names], np.float32)
+        labels = np.array([self._label_of[class_key(name)] for name in frame.names], np.float32)
         size = np.array([frame.width, frame.height])
         plain_side = self.crop_px * size.max() / self.imgsz  # in the frame's pixels
         with seeded_by(draw):
@@ -71,7 +72,14 @@ class CropDataset(Dataset):
                 left, top = origin = _place(corner + side / 2, window, size).clip(0).astype(int)
                 distorted = self.turbulence(image[top : top + window, left : left + window])
                 image, corner = distorted.image, corner - origin
-                boxes = distorted.boxes((boxes - np.tile(origin, 2)).clip(0, window))
+                in_window = (frame.boxes - np.tile(origin, 2)).clip(0, window)
+                if distorted.followed is not None and distorted.followed.scale < 1:
+                    # A longer range draws the objects around the crop into it.
+                    shrunken = distorted.boxes(in_window)
+                    inside = (shrunken - np.tile(corner, 2)).clip(0, side)
+                    seen = _areas(inside) * _areas(in_window)
+                    visible = seen > LEAST_VISIBLE * _areas(shrunken) * _areas(frame.boxes)
+                boxes = distorted.boxes(in_window[visible])
 
             image = _vary_tones(_cut(image, corner, side, self.crop_px))
             boxes = ((boxes - np.tile(corner, 2)) / side).clip(0, 1)

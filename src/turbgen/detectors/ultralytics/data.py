@@ -10,6 +10,7 @@ from turbgen.augment.ultralytics import TurbulentDataset
 from turbgen.detectors.coco_set import LabelledFrame
 from turbgen.detectors.job import labels_by_name
 from turbgen.errors import TurbgenError
+from turbgen.labels.label import class_key
 
 
 class YoloSetDataset(TurbulentDataset):
@@ -24,7 +25,7 @@ class YoloSetDataset(TurbulentDataset):
             {
                 "im_file": str(frame.path),
                 "shape": (frame.height, frame.width),
-                "cls": np.array([label_of[name.casefold()] for name in frame.names], np.float32)[
+                "cls": np.array([label_of[class_key(name)] for name in frame.names], np.float32)[
                     :, None
                 ],
                 "bboxes": frame.boxes,

@@ -120,12 +120,10 @@ def _body(model: DetectionModel) -> dict[str, torch.Size]:
 
 
 class YoloPredictor:
-    """ultralytics' own predictor, on a copy of ``model``."""
+    """ultralytics' own predictor, on a copy of ``model``, or on the exported file that it names."""
 
-    def __init__(self, model: DetectionModel, imgsz: int | None, device: str) -> None:
-        self.classes = [model.names[label] for label in range(len(model.names))]
-        is_detr = isinstance(model.model[-1], RTDETRDecoder)
-        self._predict = (RTDETRPredictor if is_detr else DetectionPredictor)(
+    def __init__(self, model: DetectionModel | str, head: str, imgsz: Any, device: str) -> None:
+        self._predict = (RTDETRPredictor if head == "RTDETRDecoder" else DetectionPredictor)(
             overrides={
                 "mode": "predict",
                 "imgsz": imgsz or DEFAULT_IMGSZ,
@@ -141,6 +139,12 @@ class YoloPredictor:
         threads = torch.get_num_threads()
         self._predict.setup_model(model, verbose=False)
         torch.set_num_threads(threads)  # ultralytics overrides OMP_NUM_THREADS
+        names = self._predict.model.names
+        self.classes = [names[label] for label in range(len(names))]
+
+    @classmethod
+    def of_model(cls, model: DetectionModel, imgsz: int | None, device: str) -> "YoloPredictor":
+        return cls(model, type(model.model[-1]).__name__, imgsz, device)
 
     def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
         found = self._predict(image_bgr)[0].boxes.cpu().numpy()

@@ -166,7 +166,7 @@ class JobTrainer(TurbulentTrainer):
         job, imgsz = self.job, self.args.imgsz
         if RANK <= 0 and job.validates_after(self.steps_taken):
             model = checkpoints.candidate(job, self.ema.ema, self.start)
-            predictor = yolo_model.YoloPredictor(model, imgsz, job.device)
+            predictor = yolo_model.YoloPredictor.of_model(model, imgsz, job.device)
             content = yolo_model.checkpoint_of(model, imgsz)
             checkpoints.keep_if_best(job, self.steps_taken, predictor, content)
         return {}, None
