@@ -1,5 +1,6 @@
 """Runs a detector's adapter as a process."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,7 +8,9 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+from tqdm import tqdm
 
 from turbgen.benchmark.profile import DetectorSettings, is_local
 from turbgen.detectors import SHIPPED
@@ -15,6 +18,7 @@ from turbgen.errors import TurbgenError
 
 LOG_LINES_SHOWN = 15
 POLL_S = 0.5
+_BAR: dict[str, Any] = {"disable": None, "leave": False}  # Only on a terminal.
 OnStep = Callable[[int, int], None]
 """Is told the step that training has reached, and its last."""
 
@@ -43,6 +47,14 @@ class Adapter:
                 f"folder, but printed {last_line!r}."
             )
         return Path(last_line).absolute()
+
+    def classes(self) -> list[str] | None:
+        """The names that the model knows. The contract asks no such thing of a user's adapter."""
+        if self.detector.adapter not in SHIPPED:
+            return None
+        options = "--checkpoint", self.detector.weights, *self.detector.predict_options
+        failure = f"{self.detector.weights} cannot be loaded."
+        return list(json.loads(_last_line(self._command("classes", *options), failure)))
 
     def train(self, arguments: Sequence[object], log: IO[bytes], on_step: OnStep) -> None:
         self._run("train", [*self._model(), *arguments], log, on_step)
@@ -80,13 +92,17 @@ class Adapter:
                 stderr=log,
                 env={**threads, **os.environ},
             ) as process,
+            tqdm(desc=verb, unit="frame" if verb == "predict" else "step", **_BAR) as bar,
         ):
             reader.seek(start)
             while not _has_ended(process):
                 if self.abort.is_set():
                     process.terminate()
-                if on_step and (steps := re.findall(rb"Step (\d+) of (\d+)\D", reader.read())):
-                    on_step(*map(int, steps[-1]))
+                if steps := re.findall(rb"Step (\d+) of (\d+)\D", reader.read()):
+                    step, bar.total = map(int, steps[-1])
+                    bar.update(step - bar.n)
+                    if on_step:
+                        on_step(step, bar.total)
             if process.returncode:
                 reader.seek(start)
                 raise TurbgenError(
@@ -113,7 +129,7 @@ def _has_ended(process: subprocess.Popen[bytes]) -> bool:
 def _last_line(command: list[str], silent_failure: str) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise TurbgenError(_tail(done.stderr) or silent_failure)
+        raise TurbgenError(_tail(done.stderr).removeprefix("Error: ") or silent_failure)
     return done.stdout.strip().rpartition("\n")[2]
 
 

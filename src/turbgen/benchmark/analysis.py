@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from turbgen.benchmark.fingerprint import content_digest
+from turbgen.benchmark.resampling import WHOLE, Part, Resampled, resampled_parts, resampled_whole
 from turbgen.benchmark.results import START, Result, Results, read_results
 from turbgen.benchmark.workers import for_each_file
 from turbgen.errors import TurbgenError
@@ -17,16 +17,12 @@ from turbgen.evaluation.bootstrap import (
     Estimate,
     Resampling,
     estimate,
-    resampled_ap,
     resampling_from_images,
 )
-from turbgen.evaluation.detections import read_detections
 from turbgen.evaluation.labels import Labels, read_labels
-from turbgen.evaluation.matching import match
 from turbgen.sets.manifest import read_manifest
 from turbgen.simulators.study import TEST_SIMULATORS
 
-Resampled = NDArray[np.float64]
 STUDY_MEAN = "mean of three"
 """Stands among the tests for the mean AP on the study's three turbulent sets."""
 
@@ -40,6 +36,8 @@ class Arm:
     name: str
     results: dict[int | None, dict[str, Result]] = field(default_factory=dict)
     resampled: dict[int | None, dict[str, Resampled]] = field(default_factory=dict)
+    parts: dict[str, dict[Part, Resampled]] = field(default_factory=dict)
+    """Only in a sweep: by test set, the AP of all objects, of each class and of each size."""
 
     @property
     def first_results(self) -> dict[str, Result]:
@@ -108,7 +106,7 @@ class Analysis:
         sets = self.record.tests
         order = [*TEST_SIMULATORS, STUDY_MEAN]
         names = [*sets, STUDY_MEAN] if sets.keys() >= TEST_SIMULATORS.keys() else list(sets)
-        placed = [name for name in sets if sets[name].position]
+        placed = [name for name in sets if sets[name].position or self.record.ladder]
         placed.sort(key=lambda name: list(sets[name].position.values()))
         others = [name for name in names if name not in placed]
         others.sort(key=lambda name: order.index(name) if name in order else len(order))
@@ -154,25 +152,29 @@ def analyse(runs: Path, progress: bool = False, workers: int | None = None) -> A
     """Check that the results still describe the files on disk, and resample them."""
     record = read_results(runs)
     if not record.results:
-        raise TurbgenError(f"{runs} holds no finished result yet. Let `turbgen benchmark` finish.")
+        raise TurbgenError(f"{runs} holds no finished result yet. Let its command finish.")
     folders = {name: runs / test.folder for name, test in record.tests.items()}
     for name, folder in folders.items():
         _require_unchanged(folder, read_manifest(folder).digest, record.tests[name].digest)
-    pairs = [(folders[result.test], runs / result.predictions) for result in record.results]
-    for result, (_, path) in zip(record.results, pairs, strict=True):
+    pairs = [
+        (folders[r.test], runs / r.predictions, record.tests[r.test].scale) for r in record.results
+    ]
+    for result, (_, path, _) in zip(record.results, pairs, strict=True):
         _require_unchanged(path, content_digest(path), result.predictions_digest)
 
     arms: dict[tuple[str, str], Arm] = {}
-    resampled = for_each_file(_resampled_file, pairs, workers)
+    resampled = for_each_file(resampled_parts if record.ladder else resampled_whole, pairs, workers)
     bar = tqdm(resampled, "bootstrap", len(pairs), disable=None if progress else True)
-    for result, ap in zip(record.results, bar, strict=True):
+    for result, parts in zip(record.results, bar, strict=True):
         arm = arms.setdefault(
             (result.detector, result.arm),
             Arm(detector=result.detector, label=result.label, name=result.arm),
         )
         arm.results.setdefault(result.seed, {})[result.test] = result
         by_test = arm.resampled.setdefault(result.seed, {})
-        by_test[result.test] = ap
+        by_test[result.test] = parts[WHOLE]
+        if record.ladder:
+            arm.parts[result.test] = parts
         if by_test.keys() >= TEST_SIMULATORS.keys():
             by_test[STUDY_MEAN] = np.mean([by_test[test] for test in TEST_SIMULATORS], axis=0)
     labels = {name: read_labels(folder) for name, folder in folders.items()}
@@ -185,16 +187,9 @@ def analyse(runs: Path, progress: bool = False, workers: int | None = None) -> A
     )
 
 
-def _resampled_file(folder: Path, predictions: Path) -> Resampled:
-    """The resampling is seeded and depends on the frames alone, which is what pairs the files."""
-    labels = read_labels(folder)
-    matches = match(labels, read_detections(predictions, labels))
-    return resampled_ap(matches, resampling_from_images(labels.images))
-
-
 def _require_unchanged(path: Path, digest: str, recorded: str) -> None:
     if digest != recorded:
         raise TurbgenError(
-            f"{path} has changed since it was scored. Run `turbgen benchmark` again to bring the "
+            f"{path} has changed since it was scored. Run its command again to bring the "
             "results up to date."
         )

@@ -22,6 +22,7 @@ from turbgen.benchmark.frames import BenchmarkSets
 from turbgen.benchmark.plan import BenchmarkJob
 from turbgen.benchmark.results import Result, path_in_results
 from turbgen.benchmark.workers import for_each_file
+from turbgen.detectors import SHIPPED
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.files import write_atomically
@@ -172,10 +173,11 @@ class JobRun:
         return arguments
 
     def _predict(self, files: dict[str, Path], log: IO[bytes]) -> None:
-        for path in files.values():
+        # A shipped adapter's file is whole if it is there, so an interrupted run's can stay.
+        for path in () if self.job.detector.adapter in SHIPPED else files.values():
             path.unlink(missing_ok=True)
-        outputs = {self._set_of(test): path for test, path in files.items()}
-        self.adapter.predict(self.checkpoint if self.job.recipe else self.weights, outputs, log)
+        if outputs := {self._set_of(t): path for t, path in files.items() if not path.is_file()}:
+            self.adapter.predict(self.checkpoint if self.job.recipe else self.weights, outputs, log)
         for path in files.values():
             if not path.is_file():
                 raise TurbgenError(

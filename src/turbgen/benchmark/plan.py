@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from turbgen.benchmark.arms import VAL_SET, ArmRecipe, arm_recipes
 from turbgen.benchmark.conditions import Condition, conditions_of
 from turbgen.benchmark.profile import DetectorSettings, Profile
-from turbgen.benchmark.results import START, UNTRAINED, HeldOut
+from turbgen.benchmark.results import START, UNTRAINED, HeldOut, Ladder
 from turbgen.errors import TurbgenError
 from turbgen.sets.manifest import read_manifest
 from turbgen.simulators.registry import load_plugin
@@ -61,6 +61,7 @@ class Plan:
     tests: dict[str, Condition]
     jobs: list[BenchmarkJob]
     on: HeldOut = "test"
+    ladder: Ladder | None = None
 
     @property
     def training_sets(self) -> list[str]:

@@ -29,6 +29,7 @@ def write_results(inputs: JobInputs, results: list[Result]) -> None:
         tests={test: _scored_set(inputs, test) for test in plan.tests},
         planned=len(plan.jobs) * len(plan.tests),
         results=results,
+        ladder=plan.ladder,
     )
     folder = results_folder(inputs.runs, plan.on)
     folder.mkdir(parents=True, exist_ok=True)

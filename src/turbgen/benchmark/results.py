@@ -29,6 +29,29 @@ class ScoredSet(msgspec.Struct, frozen=True, kw_only=True):
     blur_px: float
     notes: list[str] = []
 
+    @property
+    def scale(self) -> float:
+        """How much a longer range has shrunk the scene."""
+        first = self.simulator.get("stages", [self.simulator])[0] if self.simulator else {}
+        return first["source_range_m"] / first["range_m"] if first.get("name") == "range" else 1.0
+
+
+class Ladder(msgspec.Struct, frozen=True, kw_only=True):
+    """What a sweep asked for. Each of ``curves``, and ``calm``, names a test for each value.
+
+    ``calm`` has no turbulence. A model fails at the AP ``level``, or else at ``share`` of its
+    clean AP.
+    """
+
+    axis: str
+    values: list[float]
+    curves: dict[str, list[str]]
+    calm: list[str]
+    share: float
+    level: float | None
+    camera: str
+    notes: list[str]
+
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
     """One detector, arm and training seed on one test set. ``seed`` is None if all share it."""
@@ -65,6 +88,7 @@ class Results(msgspec.Struct, kw_only=True):
     tests: dict[str, ScoredSet]
     planned: int
     results: list[Result]
+    ladder: Ladder | None = None
 
 
 def results_folder(runs: Path, on: HeldOut) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import Parallel, cpu_count, delayed
 
@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 
 def for_each_file(
-    function: Callable[[Path, Path], T],
-    pairs: Sequence[tuple[Path, Path]],
+    function: Callable[..., T],
+    pairs: Sequence[tuple[Path, Path, *tuple[Any, ...]]],
     workers: int | None = None,
 ) -> Iterator[T]:
-    """``function(set, predictions)`` for each pair, in order. Threads share the one pool."""
+    """``function(set, predictions, ...)`` for each pair, in order. Threads share the one pool."""
     workers = workers or cpu_count()
-    if workers == 1 or sum(file.stat().st_size for _, file in pairs) < WORTH_WORKERS_BYTES:
+    if workers == 1 or sum(pair[1].stat().st_size for pair in pairs) < WORTH_WORKERS_BYTES:
         yield from (function(*pair) for pair in pairs)
         return
     with local_workers(workers):

@@ -28,8 +28,10 @@ COMMANDS = {
     "unpack": ("archive", "Verify an archive and extract its sets."),
     "export": ("export", "Write sets in YOLO's layout."),
     "score": ("score", "Score detections against a set."),
+    "sweep": ("sweep", "Find the range or turbulence at which your model fails."),
+    "harden": ("harden", "Fine-tune your model for turbulence."),
     "benchmark": ("benchmark", "Train and score detectors, without and with turbulence."),
-    "report": ("report", "Write the tables and page for a benchmark."),
+    "report": ("report", "Write the tables and page for a benchmark or sweep."),
 }
 
 

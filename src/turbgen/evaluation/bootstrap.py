@@ -81,12 +81,19 @@ def _natural(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
-def resampled_ap(matches: Matches, resampling: Resampling) -> NDArray[np.float64]:
-    """AP of the set itself, then of each resample; NaN for one that holds no box."""
-    per_class = [
-        average_precision(one_class, 0, resampling.unit_of_frame, resampling.weights).mean(axis=1)
-        for one_class in matches.values()
-    ]
+def resampled_ap(matches: Matches, resampling: Resampling, size: int = 0) -> NDArray[np.float64]:
+    """AP of the set itself, then of each resample; NaN for one that holds no box.
+
+    ``size`` is 0 for all objects, and 1 to 3 for small, medium and large ones.
+    """
+    units, weights = resampling.unit_of_frame, resampling.weights
+    return mean_over_classes(
+        [average_precision(one, size, units, weights).mean(axis=1) for one in matches.values()]
+    )
+
+
+def mean_over_classes(per_class: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """In each resample, of the classes that have a box in it."""
     return np.ma.masked_invalid(per_class).mean(axis=0).filled(np.nan)
 
 

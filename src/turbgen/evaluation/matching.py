@@ -35,23 +35,27 @@ class ClassMatches:
 Matches = dict[str, ClassMatches]
 
 
-def match(labels: Labels, detections: Detections) -> Matches:
-    """Matches by class name."""
+def match(labels: Labels, detections: Detections, scale: float = 1.0) -> Matches:
+    """Matches by class name. In frames shrunk by ``scale``, objects keep the size they had."""
     return {
-        name: _match_class(labels, detections, index)
+        name: _match_class(labels, detections, index, scale)
         for index, name in enumerate(labels.categories.values())
     }
 
 
-def _match_class(labels: Labels, detections: Detections, category: int) -> ClassMatches:
+def _match_class(
+    labels: Labels, detections: Detections, category: int, scale: float
+) -> ClassMatches:
     frames = len(labels.images)
     kept = _best_of_each_frame(detections, category)
     frame, box = detections.frame[kept], detections.box[kept]
     truth = np.flatnonzero(labels.category == category)
     truth = truth[np.argsort(labels.frame[truth], kind="stable")]
-    counted = _in_range(labels.area[truth]) & ~labels.crowd[truth]
+    counted = _in_range(labels.area[truth] / scale**2) & ~labels.crowd[truth]
 
-    unmatched = np.where(_in_range(box[:, 2] * box[:, 3]), FALSE, IGNORED).astype(np.int8)
+    unmatched = np.where(_in_range(box[:, 2] * box[:, 3] / scale**2), FALSE, IGNORED).astype(
+        np.int8
+    )
     outcome = np.repeat(unmatched[:, None], len(IOU_THRESHOLDS), axis=1)
     detection_edges = np.searchsorted(frame, np.arange(frames + 1))
     truth_edges = np.searchsorted(labels.frame[truth], np.arange(frames + 1))

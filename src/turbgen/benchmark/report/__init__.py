@@ -1,5 +1,6 @@
 """A benchmark's report: one self-contained page, Markdown, CSV, LaTeX tables and figures."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,11 +43,19 @@ def write_report(
         "tables.tex": latex_tables(document).encode(),
         "scores.csv": scores_csv(analysis, published),
         "gains.csv": gains_csv(analysis),
-    } | {f"{name}.{kind}": figures[name][kind] for name in figures for kind in FORMATS}
+    }
+    return write_files(runs, files, figures, FIGURES)
+
+
+def write_files(
+    runs: Path, files: dict[str, bytes], figures: dict[str, dict[str, bytes]], known: Iterable[str]
+) -> list[Path]:
+    """``known`` names every figure that this kind of report can have."""
+    files = files | {f"{name}.{kind}": figures[name][kind] for name in figures for kind in FORMATS}
     out = runs / "report"
     out.mkdir(exist_ok=True)
     for name, data in files.items():
         write_atomically(out / name, data)
-    for name in {f"{name}.{kind}" for name in FIGURES for kind in FORMATS} - files.keys():
+    for name in {f"{name}.{kind}" for name in known for kind in FORMATS} - files.keys():
         (out / name).unlink(missing_ok=True)  # It shows earlier results.
     return [out / name for name in files]

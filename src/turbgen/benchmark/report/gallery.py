@@ -24,9 +24,9 @@ def gallery_html(analysis: Analysis, count: int, workers: int | None = None) -> 
     if count == 0:
         return ""
     rows = _rows(analysis, count)
+    scales = {name: test.scale for name, test in analysis.record.tests.items()}
     pictures, crops = [], []
     for number, (tests, frame) in enumerate(rows):
-        window = _crop_window(analysis.labels[tests[0]], frame)
         figures = []
         for column, test in enumerate(tests):
             image = analysis.labels[test].images[frame]
@@ -36,6 +36,7 @@ def gallery_html(analysis: Analysis, count: int, workers: int | None = None) -> 
                 f'<image id="frame-{number}-{column}" width="{image["width"]:d}" '
                 f'height="{image["height"]:d}" href="{data_url(_jpeg(pixels), "jpeg")}"/>'
             )
+            window = _crop_window(analysis.labels[tests[0]], frame, scales[test] / scales[tests[0]])
             png = data_url(cv2.imencode(".png", pixels[window])[1].tobytes(), "png")
             figures.append(_figure(f'<img alt="" src="{png}">', analysis.label_of(test)))
         crops.append(_grid(figures))
@@ -44,13 +45,13 @@ def gallery_html(analysis: Analysis, count: int, workers: int | None = None) -> 
         '<p class="warning">The frames embedded in this page fall under the terms of their source. '
         f"{escape(analysis.record.terms)} Before you pass the page on, check them, or write it "
         "without frames: <code>turbgen report RUNS --frames 0</code>.</p>",
-        f"<p>The same {CROP_PX[1]} × {CROP_PX[0]} pixels in each test set, enlarged without "
-        "smoothing. Frames and crops are chosen by their labels, not by the results.</p>",
+        f"<p>{CROP_PX[1]} × {CROP_PX[0]} pixels around the same spot in each test set, enlarged "
+        "without smoothing. Frames and crops are chosen by their labels, not by the results.</p>",
         *crops,
         "<h2>Frames with detections</h2>",
         "<p>Dashed blue boxes are labels. Orange boxes are the most confident detections, as many "
-        "as there are labels; point at one for its class and score. Frames are shown as JPEGs, "
-        "for the first training seed.</p>",
+        "as there are labels; point at one for its class and score. Frames are shown as JPEGs"
+        + (".</p>" if analysis.record.ladder else ", for the first training seed.</p>"),
         f'<svg width="0" height="0"><defs>{"".join(pictures)}</defs></svg>',
         *(_detections_html(analysis, arm, rows, workers) for arm in analysis.arms),
     ]
@@ -83,7 +84,7 @@ def _detections_html(
             if test in tests:
                 svg = _boxes_svg(f"frame-{number}-{tests.index(test)}", labels, found, frame)
                 figures[number].append(_figure(svg, analysis.label_of(test)))
-    title = escape(f"{arm.label}: {arm_label(arm.name)}")
+    title = escape(arm.label if analysis.record.ladder else f"{arm.label}: {arm_label(arm.name)}")
     is_open = " open" * (arm is analysis.arms[0])
     return f"<details{is_open}><summary>{title}</summary>{''.join(map(_grid, figures))}</details>"
 
@@ -92,8 +93,8 @@ def _read_file(folder: Path, predictions: Path) -> Detections:
     return read_detections(predictions, read_labels(folder))
 
 
-def _crop_window(labels: Labels, frame: int) -> tuple[slice, slice]:
-    """Around the box whose crop holds the most area of whole boxes."""
+def _crop_window(labels: Labels, frame: int, scale: float) -> tuple[slice, slice]:
+    """Around the box whose crop holds the most area of whole boxes, shrunk by ``scale``."""
     image = labels.images[frame]
     whole = np.array([image["width"], image["height"]])
     size = np.minimum(CROP_PX[::-1], whole)
@@ -102,7 +103,11 @@ def _crop_window(labels: Labels, frame: int) -> tuple[slice, slice]:
     centres = np.vstack([(low + high) / 2, whole / 2])
     corners = np.clip(centres - size / 2, 0, whole - size).astype(int)[:, None]
     is_inside = ((low >= corners) & (high <= corners + size)).all(axis=2)
-    left, top = corners[np.argmax(is_inside @ boxes[:, 2:].prod(axis=1)), 0]
+    corner, middle = (
+        corners[np.argmax(is_inside @ boxes[:, 2:].prod(axis=1)), 0],
+        (whole - size) / 2,
+    )
+    left, top = np.clip(middle + (corner - middle) * scale, 0, whole - size).astype(int)
     return slice(top, top + size[1]), slice(left, left + size[0])
 
 

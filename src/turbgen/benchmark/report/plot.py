@@ -56,9 +56,7 @@ def figure_files(analysis: Analysis) -> dict[str, dict[str, bytes]]:
             figures["gain"] = _by_test(analysis, gains, "Gain over clean training, points of AP")
         if ladders := _ladders(analysis):
             figures["curves"] = _curves(analysis, ap, ladders)
-        return {
-            name: {kind: _saved(one, kind) for kind in FORMATS} for name, one in figures.items()
-        }
+        return {name: {kind: saved(one, kind) for kind in FORMATS} for name, one in figures.items()}
 
 
 def _by_test(
@@ -70,7 +68,7 @@ def _by_test(
     figure, grid = _panels(analysis, groups, 1, 0.6 + row_in * len(tests))
     for (panel,), group in zip(grid, groups, strict=True):
         for index, (arm, estimate_of) in enumerate(group):
-            value, low, high = _percent([estimate_of(test) for test in tests])
+            value, low, high = in_percent([estimate_of(test) for test in tests])
             y = np.arange(len(tests)) + (index + 1) / (len(group) + 1) - 0.5
             style = _style(analysis, arm)
             panel.hlines(y, low, high, color=style["color"], linewidth=1)
@@ -78,11 +76,11 @@ def _by_test(
         for row in range(0, len(tests), 2):
             panel.axhspan(row - 0.5, row + 0.5, color="0.96", zorder=0, linewidth=0)
         panel.axvline(0, color="0.3", linewidth=0.8)
-        panel.set_yticks(range(len(tests)), [_short(analysis.label_of(test)) for test in tests])
+        panel.set_yticks(range(len(tests)), [shortened(analysis.label_of(test)) for test in tests])
         panel.set(ylim=(len(tests) - 0.5, -0.5), xlabel=f"{quantity}, with 95% intervals")
         panel.set_xlim(left=least)
         panel.grid(axis="x")
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _ladders(analysis: Analysis) -> dict[str, dict[str, float]]:
@@ -107,13 +105,13 @@ def _curves(analysis: Analysis, series: Series, ladders: dict[str, dict[str, flo
             for index, (arm, estimate_of) in enumerate(group):
                 # Side by side, so that the intervals do not hide each other.
                 x = values + (index - (len(group) - 1) / 2) * np.ptp(values) / 120
-                value, low, high = _percent([estimate_of(test) for test in ladder])
+                value, low, high = in_percent([estimate_of(test) for test in ladder])
                 style = _style(analysis, arm)
                 panel.vlines(x, low, high, color=style["color"], linewidth=0.8, alpha=0.6)
                 panel.plot(x, value, **style)
             panel.set(xlabel=axis, ylabel="AP, %, with 95% intervals", ylim=(0, None))
             panel.grid()
-    return _with_legend(figure)
+    return with_legend(figure)
 
 
 def _by_detector(series: Series) -> list[Series]:
@@ -129,7 +127,7 @@ def _panels(
     figure = Figure(figsize=(WIDTH_IN, 0.4 + height_in * len(groups)), layout="constrained")
     grid = figure.subplots(len(groups), columns, squeeze=False)
     for first, group in zip(grid[:, 0], groups, strict=True):
-        first.set_title(_short(group[0][0].label, 60), loc="left", fontweight="bold")
+        first.set_title(shortened(group[0][0].label, 60), loc="left", fontweight="bold")
         if analysis.record.on == "validation":
             first.set_title("validation frames", loc="right")
     return figure, grid
@@ -137,14 +135,14 @@ def _panels(
 
 def _style(analysis: Analysis, arm: Arm) -> dict[str, Any]:
     """An arm looks the same in every figure."""
-    style = {"markersize": 4, "label": _short(arm_label(arm.name)), "clip_on": False}
+    style = {"markersize": 4, "label": shortened(arm_label(arm.name)), "clip_on": False}
     if arm.name == START:
         return style | {"color": "0.5", "marker": "x"}
     index = list(dict.fromkeys(a.name for a in analysis.arms if a.name != START)).index(arm.name)
     return style | {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
-def _with_legend(figure: "Figure") -> "Figure":
+def with_legend(figure: "Figure") -> "Figure":
     lines = {str(line.get_label()): line for panel in figure.axes for line in panel.lines}
     handles = [line for label, line in lines.items() if not label.startswith("_")]
     columns = len(handles) if len(handles) <= 5 and max(map(len, lines)) <= 16 else 3
@@ -152,15 +150,15 @@ def _with_legend(figure: "Figure") -> "Figure":
     return figure
 
 
-def _short(label: str, width: int = 26) -> str:
+def shortened(label: str, width: int = 26) -> str:
     return textwrap.fill(label, width, max_lines=2, placeholder="…")
 
 
-def _percent(estimates: list[Estimate]) -> np.ndarray:
+def in_percent(estimates: list[Estimate]) -> np.ndarray:
     return 100 * np.array([(each.value, each.low, each.high) for each in estimates]).T
 
 
-def _saved(figure: "Figure", kind: str) -> bytes:
+def saved(figure: "Figure", kind: str) -> bytes:
     file = io.BytesIO()
     figure.savefig(file, format=kind, dpi=150, metadata=FORMATS[kind])
     return file.getvalue()

@@ -36,7 +36,7 @@ def scores_csv(analysis: Analysis, published: Published) -> bytes:
         who = "published", row.test, row.model, row.arm, None, None, "all"
         rows.append([*who, *fractions, None, note, "test", "keep"])
     header = ["origin", "test", "model", "arm", "seed", "steps", "class"]
-    return _csv(
+    return csv_file(
         [*header, *METRICS, "test_digest", "not_comparable_because", "frames", "boxes"], rows
     )
 
@@ -55,13 +55,13 @@ def gains_csv(analysis: Analysis) -> bytes:
         found += [(["AP", test, *who], arm.ap(test)) for test in tests]
         found += [(["kept", test, *who], arm.kept(test)) for test in analysis.tests_of_clean_frames]
     header = ["quantity", "test", "model", "arm", "baseline", "equal_steps", "seeds"]
-    return _csv(
+    return csv_file(
         [*header, "value", "low", "high", "resampled", "seed_sd", "frames"],
         [[*row, e.value, e.low, e.high, units, e.seed_sd, analysis.record.on] for row, e in found],
     )
 
 
-def _csv(header: list[str], rows: Iterable[list[Any]]) -> bytes:
+def csv_file(header: list[str], rows: Iterable[list[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([header, *([_cell(value) for value in row] for row in rows)])
     return text.getvalue().encode()

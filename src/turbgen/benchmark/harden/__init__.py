@@ -1,0 +1,1 @@
+"""Fine-tunes a user's model for turbulence. See docs/harden.md."""

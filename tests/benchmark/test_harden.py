@@ -1,0 +1,117 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, write_source
+
+from turbgen.augment import AVERAGE_WITH_START, Draw, Turbulence, recommended
+from turbgen.benchmark.harden.plan import training_turbulence
+from turbgen.benchmark.harden.verdict import Change, verdict
+from turbgen.cli.grid_choice import chosen_grid
+from turbgen.cli.simulator_choice import SimulatorChoice
+from turbgen.evaluation.bootstrap import Estimate
+from turbgen.files import sha256_of_file
+from turbgen.sets.manifest import read_manifest
+
+TOO_HIGH = json.dumps({"threshold": 220})
+
+
+def harden(folder, *options, out="hardened.pt"):
+    where = "--source", folder / "source", "--runs", folder / "runs", "-o", folder / out
+    model = "--model", f"{BLOB_ADAPTER},{folder / 'best.pt'}"
+    return turbgen("harden", *model, *where, "--jobs", 1, "--gamma", 30, "--steps", 6, *options)
+
+
+@pytest.fixture(scope="module")
+def hardened(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("harden")
+    write_source(folder / "source")
+    (folder / "best.pt").write_text(TOO_HIGH)
+    done = harden(folder)
+    assert done.exit_code == 0, done.output
+    return folder, done
+
+
+@pytest.fixture
+def folder(hardened, tmp_path):
+    return shutil.copytree(hardened[0], tmp_path / "copy")
+
+
+def test_it_writes_a_model_with_its_record_and_scores_it_on_the_sources_own_split(hardened):
+    folder, done = hardened
+    record = json.loads((folder / "hardened.pt.json").read_bytes())
+    assert (folder / "best.pt").read_text() == TOO_HIGH
+    assert record["sha256"] == sha256_of_file(folder / "hardened.pt")
+    assert record["start"]["sha256"] == sha256_of_file(folder / "best.pt")
+    assert (record["steps"], record["average_with_start"]) == (6, AVERAGE_WITH_START)
+    (spec,) = folder.glob("runs/*/*/turbulence.json")
+    assert record["turbulence"] == json.loads(spec.read_bytes())
+
+    results = json.loads((folder / "runs/results.json").read_bytes())["results"]
+    after, before = (r["scores"]["AP"] for r in results if r["test"] == "clean")
+    assert record["scores"][0]["gain"]["value"] == pytest.approx(after - before)
+    assert f"{100 * (after - before):+.1f} [" in done.stdout.splitlines()[1]
+    assert "is better under turbulence" in done.stdout
+    for path in folder.glob("runs/sets/*/[!.]*"):
+        splits = {frame.source.split("/")[1][:3] for frame in read_manifest(path).frames}
+        assert splits == {"val" if path.name.startswith("test-") else "tra"}
+
+
+def test_run_again_it_trains_nothing(folder, hardened):
+    done = harden(folder)
+    assert done.stdout == hardened[1].stdout
+    assert ": training" not in done.stderr and "predicting" not in done.stderr
+
+
+@pytest.mark.slow
+def test_it_replaces_a_file_only_when_asked_and_never_the_input(folder):
+    earlier = (folder / "hardened.pt").read_bytes()
+    refused = harden(folder, "--steps", 3)
+    assert "hardened.pt exists" in refused.stderr and ": training" not in refused.stderr
+    assert (folder / "hardened.pt").read_bytes() == earlier
+    assert harden(folder, "--steps", 3, "--overwrite").exit_code == 0
+    assert (folder / "hardened.pt").read_bytes() != earlier
+
+    (folder / "link.pt").symlink_to(folder / "best.pt")
+    for out in ("best.pt", "link.pt"):
+        assert "your model's own file" in harden(folder, "--overwrite", out=out).stderr
+    assert (folder / "best.pt").read_text() == TOO_HIGH
+
+
+@pytest.mark.slow
+def test_a_source_with_no_split_is_split_and_the_scores_are_doubted(folder):
+    shutil.rmtree(folder / "source/images_thermal_val")
+    done = harden(folder, out="other.pt")
+    assert done.exit_code == 0 and "its scores are too good" in done.stderr
+    assert "Scored on 2 held-out frames" in done.stdout
+
+
+def test_a_model_that_cannot_be_trained_is_refused(tmp_path):
+    done = turbgen("harden", "--model", "facebook/detr-resnet-50", "-o", tmp_path / "out.pt")
+    assert done.exit_code == 1 and "cannot be trained further" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("gain", "words"),
+    [
+        ((0.02, 0.01, 0.03), "is better"),
+        ((0.02, -0.01, 0.05), "no better"),
+        ((-2, -3, -1), "worse"),
+    ],
+)
+def test_only_a_clear_gain_counts_as_better(gain, words):
+    ap = Estimate(0.5, 0.4, 0.6)
+    loss = Change("Clean", ap, ap, Estimate(-0.03, -0.04, -0.02))
+    text = verdict([loss, Change("Turbulent", ap, ap, Estimate(*gain))])
+    assert words in text and "loses 3.0 points" in text
+    assert ("Keep your own model" in text) == (words != "is better")
+
+
+def test_training_spans_the_ranges_and_the_sources_own():
+    assert training_turbulence(None) == recommended()
+    choice = SimulatorChoice({"source_range_m": 100, "gamma": (50,)})
+    recipe = training_turbulence(chosen_grid(choice, None, (200, 400), as_ladder=False)).recipe()
+    turbulence, image = Turbulence.from_recipe(recipe), np.zeros((16, 16), np.uint8)
+    scales = {turbulence(image, Draw(sample=sample)).followed.scale for sample in range(20)}
+    assert scales == {1, 0.5, 0.25}
