@@ -43,7 +43,7 @@ def video_frame_bytes(path: Path | str) -> bytes:
     key = video, stat.st_size, stat.st_mtime_ns
     place: _Place | None = getattr(_readers, "place", None)
     if place is None or place.video != key or place.passed >= number:
-        place = _Place(key, Video(Path(video), 0, None).frames())
+        place = _Place(key, Video.open(Path(video)).frames())
     _readers.place = None  # If decoding fails, the next call starts again.
     for image in place.frames:
         place.passed += 1
