@@ -62,8 +62,8 @@ def _refuse_other_conventions(found: Detections, labels: Labels) -> None:
     if 0 < np.abs(found.box).max() < 2 and size.all():
         raise TurbgenError("every bbox is under 2 px. Give pixels, not fractions of the frame.")
     # Large objects near the top left look like corners too, but then the labels do.
-    labels_do = (labels.box[:, 2:] >= labels.box[:, :2]).all(axis=1)
-    if (size > corner).all() and corner.any() and 2 * labels_do.sum() < len(labels_do):
+    labels_do = np.sum((labels.box[:, 2:] >= labels.box[:, :2]).all(axis=1))
+    if (size > corner).all() and corner.any() and 2 * labels_do < len(labels.box):
         frames = np.array([(image["width"], image["height"]) for image in labels.images])
         if (corner + size > frames[found.frame] + 1).any():
             raise TurbgenError("every bbox looks like two corners. Give [x, y, width, height].")
