@@ -65,13 +65,29 @@ def test_bad_optics_are_named(changes, message):
     [
         (TABLE_2, "negligible"),
         (TABLE_3, "scintillate"),
-        (replace(TABLE_3, r0_m=0.2), "Fresnel"),
+        (replace(TABLE_3, r0_m=0.28), "Fresnel"),
         (Optics(aperture_m=1, wavelength_m=1e-6, range_m=100, d_over_r0=12), "speckle"),
     ],
 )
 def test_optics_outside_the_model_get_one_note(optics, words):
     (note,) = limits.notes(optics)
     assert words in note
+
+
+@pytest.mark.parametrize(
+    ("aperture_m", "range_m", "noted"),
+    [
+        (0.2, 6400, False),
+        (0.2, 11600, True),
+        (0.1, 3000, False),
+        (0.1, 6400, True),
+        (0.05, 3000, False),
+        (0.05, 6400, True),
+    ],
+)
+def test_only_paths_where_wave_propagation_differs_much_get_a_note(aperture_m, range_m, noted):
+    optics = replace(CAMERAS["long-range-mwir"], aperture_m=aperture_m, range_m=range_m)
+    assert bool(limits.notes(optics)) == noted
 
 
 def test_the_long_range_presets_are_inside_the_model():

@@ -1,3 +1,4 @@
+import runpy
 import subprocess
 import sys
 from dataclasses import replace
@@ -150,3 +151,18 @@ def test_split_step_propagation_agrees():
     )
     assert run.returncode == 0, run.stdout + run.stderr
     assert run.stdout.count("pass") == 20
+
+
+@pytest.mark.slow
+def test_rays_overstate_motion_and_sharpness_only_where_light_scintillates():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "split_step.py"))
+
+    def errors(optics):
+        row = script["errors_of_rays"](optics, 60, np.random.default_rng(0))
+        return [float(row[name].split()[0]) for name in ("Motion, %", "Short OTF")]
+
+    near = errors(replace(CAMERAS["long-range-mwir"], range_m=1000))
+    far = errors(replace(CAMERAS["long-range-mwir"], aperture_m=0.05, range_m=6400))
+
+    assert abs(near[0]) < 5 < far[0]
+    assert abs(near[1]) < 0.02 < 0.05 < far[1]

@@ -7,7 +7,10 @@ NEGLIGIBLE_D_OVER_R0 = 0.1
 # Here the modes past 36, which act only as their mean blur, carry 0.6 rad².
 TRUSTED_D_OVER_R0 = 10.0
 MOST_D_OVER_R0 = 32.0
-WEAK_LOG_AMPLITUDE_VARIANCE = 0.3
+# Against wave propagation, motion was within 10% and a frame's OTF within 0.05 wherever the
+# log-amplitude variance was below the aperture in Fresnel lengths. These bound what was measured.
+TRUSTED_LOG_AMPLITUDE_VARIANCE = 1.2
+TRUSTED_FRESNEL_LENGTHS = 0.45
 MOST_DIFFRACTION_PX = 16.0
 
 
@@ -38,16 +41,18 @@ def notes(optics: Optics) -> list[str]:
             f"D/r0 = {strength:.3g} is outside the model's range of {TRUSTED_D_OVER_R0:g}: "
             "the mean blur is right, but single frames have too little speckle."
         )
-    if (variance := optics.log_amplitude_variance) > WEAK_LOG_AMPLITUDE_VARIANCE:
+    variance, width = optics.log_amplitude_variance, optics.aperture_m / optics.fresnel_length_m
+    if variance > (most := min(width, TRUSTED_LOG_AMPLITUDE_VARIANCE)):
         found.append(
-            f"This path is outside the model's range: it would scintillate strongly "
-            f"(log-amplitude variance {variance:.2g}, above {WEAK_LOG_AMPLITUDE_VARIANCE}), which "
-            "is not simulated. The mean blur is right; its split into motion and blur is not."
+            "This path is outside the model's range: a point of light would scintillate (flicker) "
+            f"strongly, with a log-amplitude variance of {variance:.2g}, above {most:.2g} for this "
+            "aperture. The mean blur is right, but single frames may move over 10% too much, and "
+            "be too sharp."
         )
-    elif strength >= NEGLIGIBLE_D_OVER_R0 and optics.aperture_m < optics.fresnel_length_m:
+    elif strength >= NEGLIGIBLE_D_OVER_R0 and width < TRUSTED_FRESNEL_LENGTHS:
         found.append(
-            f"The aperture is smaller than the Fresnel length, {optics.fresnel_length_m:.2g} m, "
-            "which is outside the model's range. The mean blur is right, but diffraction on the "
-            "path would turn some of the motion into scintillation, which is not simulated."
+            f"The aperture is far smaller than the Fresnel length, {optics.fresnel_length_m:.2g} "
+            "m, which is outside the model's range. The mean blur is right, but single frames may "
+            "move over 10% too much."
         )
     return found
