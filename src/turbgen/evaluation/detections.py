@@ -99,7 +99,7 @@ def detections_from_results(results: Any, labels: Labels) -> Detections:
 
 def _frames(entries: list[_Detection], labels: Labels) -> NDArray[np.intp]:
     """ultralytics writes each file's stem as its id, which may well be the id of another frame."""
-    stems = [_stem(image["file_name"]) for image in labels.images]
+    stems = [_stem(image.get("file_name", "")) for image in labels.images]
     names = [entry.file_name for entry in entries]
     if any(names):
         if not all(names):
