@@ -84,7 +84,7 @@ def test_a_source_with_no_split_is_split_and_the_scores_are_doubted(folder):
     shutil.rmtree(folder / "source/images_thermal_val")
     done = harden(folder, out="other.pt")
     assert done.exit_code == 0 and "its scores are too good" in done.stderr
-    assert "Scored on 2 held-out frames" in done.stdout
+    assert "Scored on 2 held-out frames" in done.stdout and "too few to tell" in done.stdout
 
 
 def test_a_model_that_cannot_be_trained_is_refused(tmp_path):

@@ -31,6 +31,10 @@ def sweep(folder, *options):
     return turbgen("sweep", *where, *options)
 
 
+def prose(done):
+    return " ".join(done.stdout.split())
+
+
 def table(folder, name):
     with (folder / "runs/report" / name).open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -59,7 +63,7 @@ def test_the_curves_are_the_scores_and_the_failure_lies_between_their_steps(swep
     failure = table(folder, "failures.csv")[1]
     assert float(failure["range_m"]) == pytest.approx(130 * (400 / 130) ** way, abs=0.01)
     assert float(failure["low"]) < float(failure["range_m"]) < float(failure["high"])
-    assert f"that level at {float(failure['range_m']):.0f} m (95% interval" in done.stdout
+    assert f"that level at {float(failure['range_m']):.0f} m (95% interval" in prose(done)
     assert "keep their size" not in done.output
     assert (folder / "runs/report/sizes.pdf").stat().st_size
 
@@ -70,22 +74,22 @@ def test_a_second_model_reuses_the_work_and_is_compared_at_the_first_ones_level(
     written = {path: path.stat().st_mtime_ns for path in folder.glob("runs/sets/*/*/images/*")}
     done = sweep(folder, *blob(folder, "a.pt", 100), *blob(folder, "=b.pt", 200), *LADDER)
     predicted = [line for line in done.stderr.splitlines() if "predicting" in line]
-    assert len(predicted) == 1 and predicted[0].startswith("_b-")
+    assert len(predicted) == 1 and "=b.pt: predicting" in predicted[0]
     assert written == {p: p.stat().st_mtime_ns for p in folder.glob("runs/sets/*/*/images/*")}
     # It misses most objects even on clean frames, which must not count as lasting longer.
     shifts = json.loads((folder / "runs/report/sweep.json").read_bytes())["shifts"]
     assert all(shift["high"] < 0 for shift in shifts)
-    assert "fails clearly sooner" in done.stdout
+    assert "fails clearly sooner" in prose(done)
 
 
 @pytest.mark.slow
 def test_a_level_outside_the_ladder_is_said_to_be(swept, tmp_path):
     folder = shutil.copytree(swept[0], tmp_path / "copy")
     done = sweep(folder, *blob(folder, "a.pt", 100), "--gamma", "1,2", "--level", 5)
-    assert "still above 5 at γ = 2, where the ladder ends" in done.stdout
+    assert "still above 5 at γ = 2, where the ladder ends" in prose(done)
     failure = table(folder, "failures.csv")[0]
     assert (failure["where"], failure["gamma"], failure["high"]) == ("beyond", "", "")
-    assert "above 5 at γ = 2" in turbgen("report", folder / "runs", "--frames", 0).stdout
+    assert "above 5 at γ = 2" in prose(turbgen("report", folder / "runs", "--frames", 0))
     assert "image/jpeg" not in (folder / "runs/report/report.html").read_text("utf-8")
 
 

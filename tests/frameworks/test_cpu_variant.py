@@ -15,6 +15,7 @@ from turbgen import Geometric
 from turbgen.augment import Draw, Turbulence
 from turbgen.detectors.coco_set import LabelledFrame
 from turbgen.errors import TurbgenError
+from turbgen.simulators.range import Range
 
 SMALL = {"model": "resnet18", "imgsz": 256, "crop": 64, "batch": 4}
 
@@ -79,6 +80,28 @@ def test_turbulence_acts_at_the_frames_resolution_and_boxes_follow_it(tmp_path):
     kept = replace(following, boxes="keep")
     assert error_px(following, 640) < error_px(kept, 640) / 2
     assert error_px(kept, 1280) / error_px(kept, 640) == pytest.approx(2, rel=0.25)
+
+
+def test_objects_that_a_longer_range_draws_into_a_crop_are_labelled(tmp_path):
+    image = np.full((512, 640), 114, np.uint8)
+    boxes = [(x, y, x + 12, y + 12) for x in range(20, 620, 48) for y in range(20, 500, 48)]
+    for left, top, right, bottom in boxes:
+        image[top:bottom, left:right] = 250
+    cv2.imwrite(str(tmp_path / "frame.png"), image)
+    names = ["car"] * len(boxes)
+    frame = LabelledFrame(0, tmp_path / "frame.png", 512, 640, np.float32(boxes), names)
+    far = Turbulence(Range(source_range_m=100, range_m=200))
+    distances_px = []
+    for crop in crops_of(frame, 20, turbulence=far):
+        pixels = crop["img"][0].numpy().astype(int)
+        is_lit = (pixels > (np.median(pixels) + pixels.max()) / 2).astype(np.uint8)
+        _, _, stats, centres = cv2.connectedComponentsWithStats(is_lit)
+        # Squares that the window's border cuts are slivers, or trail off into the margin.
+        is_whole = (abs(stats[:, 2] - stats[:, 3]) <= 1) & (stats[:, 2] >= 4) & (stats[:, 2] <= 9)
+        labelled = crop["bboxes"].numpy()[:, :2] * 128
+        distances_px += [abs(labelled - centre).max(axis=1).min() for centre in centres[is_whole]]
+    # A label lies on each. Its neighbour's would be at least 17 px away.
+    assert len(distances_px) > 150 and max(distances_px) <= 9 / 2
 
 
 def test_a_frame_left_clean_gives_the_crops_of_a_run_without_turbulence(tmp_path):

@@ -14,6 +14,7 @@ from turbgen.benchmark.results import START, Result, Results, read_results
 from turbgen.benchmark.workers import for_each_file
 from turbgen.errors import TurbgenError
 from turbgen.evaluation.bootstrap import (
+    MIN_VIDEOS,
     Estimate,
     Resampling,
     estimate,
@@ -118,6 +119,11 @@ class Analysis:
         digests = {name: one.frames_digest for name, one in self.record.tests.items()}
         digests[STUDY_MEAN] = digests.get("geometric", "")
         return [t for t in self.tests if t != "clean" and digests[t] == digests.get("clean")]
+
+    @property
+    def has_too_few_frames(self) -> bool:
+        """Resamples of so few agree by chance, and would make any difference look clear."""
+        return any(each.units < MIN_VIDEOS for each in self.resamplings.values())
 
     def label_of(self, test: str) -> str:
         return "Mean of three" if test == STUDY_MEAN else self.record.tests[test].label

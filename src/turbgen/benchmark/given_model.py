@@ -9,6 +9,7 @@ from pathlib import Path
 
 from turbgen.benchmark.adapter import Adapter
 from turbgen.benchmark.fingerprint import content_digest, digest_of
+from turbgen.benchmark.plan import BenchmarkJob
 from turbgen.benchmark.profile import DetectorSettings, anchored_weights, is_local
 from turbgen.detectors import SHIPPED
 from turbgen.errors import TurbgenError
@@ -34,6 +35,11 @@ class GivenModel:
     @property
     def label(self) -> str:
         return self.detector.label or self.name
+
+    @property
+    def job(self) -> BenchmarkJob:
+        """Scores it as it comes."""
+        return BenchmarkJob(name=self.name, detector=self.detector, title=self.label)
 
     def classes(self, runs: Path, python: str) -> list[str] | None:
         """None for an adapter. Asking proves that the model loads, which is slow, so it is kept."""
@@ -127,4 +133,4 @@ def _is_mmdet_config(program: Path) -> bool:
         raise TurbgenError(f"{program} is not valid Python: {error}.") from error
     assigned = {ast.unparse(t) for n in tree.body if isinstance(n, ast.Assign) for t in n.targets}
     has_model = bool(assigned & {"model", "_base_"}) or b"read_base()" in source
-    return has_model and b"predict" not in re.findall(rb"""["'](predict)["']""", source)
+    return has_model and not re.search(rb"--checkpoint|__main__", source)

@@ -27,6 +27,8 @@ class BenchmarkJob:
     begins_from: "BenchmarkJob | None" = None
     as_long_as: "BenchmarkJob | None" = None
     """The job whose epochs decide how many steps this one takes."""
+    title: str = ""
+    """What messages call it, in place of its name, arm and seed."""
 
     @property
     def train_sets(self) -> tuple[str, ...]:
@@ -50,7 +52,8 @@ class BenchmarkJob:
         return (*self.detector.train_options, *self.recipe.train_options, *averaging)
 
     def __str__(self) -> str:
-        return f"{self.name}, {self.arm}" + ("" if self.seed is None else f", seed {self.seed}")
+        seed = "" if self.seed is None else f", seed {self.seed}"
+        return self.title or f"{self.name}, {self.arm}{seed}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """``turbgen harden``."""
 
 from pathlib import Path
+from textwrap import fill
 
 import click
 
@@ -16,6 +17,7 @@ from turbgen.benchmark.harden.plan import (
 from turbgen.benchmark.harden.verdict import changes_of, table, verdict
 from turbgen.benchmark.own_data import OwnData
 from turbgen.benchmark.report.methods import intervals_text
+from turbgen.benchmark.report.pages import WIDTH
 from turbgen.benchmark.run import Benchmark
 from turbgen.cli.grid_choice import chosen_grid
 from turbgen.cli.own_model_options import own_model_options, say
@@ -76,7 +78,8 @@ def harden(
     changes, run = changes_of(analysis), inputs.run_of(job)
     assert run is not None
     frames = counted(len(analysis.labels["clean"].images), "held-out frame")
-    click.echo("\n".join(table(changes)))
-    click.echo(f"\nScored on {frames}. {intervals_text(analysis)}\n\n{verdict(changes)}")
-    output.write(run, changes, notes)
+    judged = verdict(changes, analysis.has_too_few_frames)
+    method = f"Scored on {frames}. {intervals_text(analysis)}"
+    click.echo("\n\n".join([table(changes), fill(method, WIDTH), fill(judged, WIDTH)]))
+    output.write(run, changes, judged, notes)
     say(f"Wrote {out}, and its record {output.record}.")

@@ -54,8 +54,8 @@ def sweep(
     for note in inputs.sets.plan.ladder.notes:
         say(f"Note: {note}")
     files = write_sweep_report(Benchmark(inputs).run(), frames, True, data.workers)
-    click.echo(files[0].read_text("utf-8").partition("\n## By class")[0])
-    say(f"Curves by class and size, and example frames, are in {files[1]}")
+    click.echo(files[0].read_text("utf-8"))
+    say(f"Curves by class and size, and example frames, are in {files[0].with_name('report.html')}")
 
 
 def _check_level(level: float | None, share: float | None) -> None:

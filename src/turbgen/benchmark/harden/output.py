@@ -11,7 +11,7 @@ import msgspec
 from turbgen import __version__
 from turbgen.benchmark.fingerprint import content_digest
 from turbgen.benchmark.given_model import GivenModel
-from turbgen.benchmark.harden.verdict import Change, verdict
+from turbgen.benchmark.harden.verdict import Change
 from turbgen.benchmark.job_run import JobRun
 from turbgen.errors import TurbgenError
 from turbgen.files import atomic_file, write_atomically
@@ -44,7 +44,7 @@ class HardenedFile:
             if not self.overwrite and path.exists() and (not ours or digest_of(path) != ours):
                 raise TurbgenError(f"{path} exists. Choose another -o, or add --overwrite.")
 
-    def write(self, run: JobRun, changes: list[Change], notes: list[str]) -> None:
+    def write(self, run: JobRun, changes: list[Change], verdict: str, notes: list[str]) -> None:
         self.refuse_loss(run)
         job = run.job
         assert job.recipe and job.recipe.turbulence
@@ -60,7 +60,7 @@ class HardenedFile:
             "classes_trained": run.sets.source and run.sets.source.classes,
             "set_digests": run.set_digests,
             "scores": changes,
-            "verdict": verdict(changes),
+            "verdict": verdict,
             "notes": notes,
             "turbulence": job.recipe.turbulence.recipe(),
         }

@@ -13,7 +13,6 @@ from turbgen.benchmark.given_model import GivenModel
 from turbgen.benchmark.grid import Grid, named_condition, position_label
 from turbgen.benchmark.inputs import JobInputs
 from turbgen.benchmark.own_data import OwnData
-from turbgen.benchmark.plan import BenchmarkJob
 from turbgen.benchmark.profile import is_local
 from turbgen.detectors import DEFAULT_BATCH, SHIPPED
 from turbgen.errors import TurbgenError
@@ -81,13 +80,9 @@ def harden_inputs(
     )
     steps = steps or max(DEFAULT_SAMPLES // (batch or YOLO_BATCH), 1)
     tuned = msgspec.structs.replace(model.detector, steps=steps)
-    jobs = [
-        BenchmarkJob(
-            name=model.name, detector=tuned, arm=ARM, seed=data.settings.seed, recipe=recipe
-        ),
-        BenchmarkJob(name=model.name, detector=model.detector),
-    ]
-    return data.inputs("harden", jobs, _tests(grid, data.settings.boxes))
+    title, seed = f"{model.label}, hardened", data.settings.seed
+    job = replace(model.job, detector=tuned, arm=ARM, seed=seed, recipe=recipe, title=title)
+    return data.inputs("harden", [job, model.job], _tests(grid, data.settings.boxes))
 
 
 def _tests(grid: Grid | None, boxes: Boxes) -> dict[str, Condition]:

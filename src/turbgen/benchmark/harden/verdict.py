@@ -7,8 +7,9 @@ import numpy as np
 from turbgen.benchmark.analysis import Analysis
 from turbgen.benchmark.harden.plan import ARM
 from turbgen.benchmark.report.document import percent, with_interval
+from turbgen.benchmark.report.pages import plain_table
 from turbgen.benchmark.results import UNTRAINED
-from turbgen.evaluation.bootstrap import Estimate, estimate
+from turbgen.evaluation.bootstrap import MIN_VIDEOS, Estimate, estimate
 
 MEAN = "Turbulent, mean"
 
@@ -36,17 +37,21 @@ def changes_of(analysis: Analysis) -> list[Change]:
     return changes
 
 
-def table(changes: list[Change]) -> list[str]:
-    rows = [["AP, % [95% interval]", "Before", "After", "Change"]] + [
+def table(changes: list[Change]) -> str:
+    rows = [
         [c.frames, with_interval(c.before), with_interval(c.after), with_interval(c.gain, "+.1f")]
         for c in changes
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return plain_table([["AP, % [95% interval]", "Before", "After", "Change"], *rows])
 
 
-def verdict(changes: list[Change]) -> str:
+def verdict(changes: list[Change], has_too_few_frames: bool = False) -> str:
     """A change is clear only if its interval excludes zero."""
+    if has_too_few_frames:
+        return (
+            f"Fewer than {MIN_VIDEOS} held-out frames are too few to tell whether the hardened "
+            "model is better."
+        )
     clean, turbulent = changes[0].gain, changes[-1].gain
     if turbulent.low > 0:
         text = f"The hardened model is better under turbulence, by {_points(turbulent)}."

@@ -1,4 +1,4 @@
-"""A report as Markdown and as HTML. All text is escaped here."""
+"""A report as Markdown, HTML and plain text. All text is escaped here."""
 
 from base64 import b64encode
 from collections.abc import Collection, Mapping
@@ -10,6 +10,8 @@ from turbgen.benchmark.report.document import Document, Section, value_and_inter
 from turbgen.markup import markdown_text
 
 HAS_FRAMES = "This page embeds test frames, which fall under their source's terms. See its end."
+WIDTH = 100
+"""Of a paragraph in a terminal."""
 
 
 def markdown(document: Document, figures: Collection[str]) -> str:
@@ -31,6 +33,12 @@ def _markdown_table(section: Section) -> str:
         for cells in (section.header, *(row.cells for row in section.rows))
     )
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+
+
+def plain_table(rows: list[list[str]]) -> str:
+    """For a terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def html_page(document: Document, svgs: Mapping[str, bytes], gallery: str) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from turbgen.benchmark.analysis import Arm
 from turbgen.benchmark.report.document import Document, Row, Section, percent, with_interval
 from turbgen.benchmark.report.methods import intervals_text, sets_section
 from turbgen.benchmark.resampling import WHOLE, Part
@@ -58,10 +59,10 @@ def _curves_section(curves: Curves) -> Section:
             [
                 *(model.label, air),
                 *map(with_interval, curves.curve(model, air)),
-                _failure(curves, model_index, air, WHOLE),
+                _failure(curves, model, air, WHOLE),
             ]
         )
-        for model_index, model in enumerate(curves.models)
+        for model in curves.models
         for air in curves.airs
     ]
     return Section(
@@ -76,10 +77,10 @@ def _curves_section(curves: Curves) -> Section:
     )
 
 
-def _failure(curves: Curves, model_index: int, air: str, part: Part) -> str:
+def _failure(curves: Curves, model: Arm, air: str, part: Part) -> str:
     if air not in curves.falling_airs:
         return ""
-    return failure_cell(curves, curves.failure(curves.models[model_index], air, part).span())
+    return failure_cell(curves, curves.failure(model, air, part).span())
 
 
 def _shifts_section(curves: Curves) -> Section:
@@ -114,13 +115,16 @@ def _parts_section(curves: Curves, kind: str, figure: str, paragraphs: list[str]
         Row(
             [
                 *(model.label, part.name, with_interval(curves.ap(model, "clean", part))),
-                *(_failure(curves, model_index, air, part) for air in airs),
+                *(_failure(curves, model, air, part) for air in airs),
             ]
         )
-        for model_index, model in enumerate(curves.models)
+        for model in curves.models
         for part in curves.parts(kind)
     ]
-    where = f"The {_quantity(curves)} at which the AP of each {kind} falls to {level_text(curves)}."
+    unit = f", in {curves.axis.unit}," if curves.axis.unit else ""
+    where = (
+        f"The {_quantity(curves)}{unit} at which each {kind}'s AP falls to {level_text(curves)}."
+    )
     return Section(
         title=f"By {kind}",
         paragraphs=[" ".join([where, *paragraphs])],

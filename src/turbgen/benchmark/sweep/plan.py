@@ -5,7 +5,6 @@ from turbgen.benchmark.given_model import GivenModel
 from turbgen.benchmark.grid import Grid, GridPoint, named_condition, position_label
 from turbgen.benchmark.inputs import JobInputs
 from turbgen.benchmark.own_data import OwnData
-from turbgen.benchmark.plan import BenchmarkJob
 from turbgen.benchmark.results import Ladder
 
 CALM = "no turbulence"
@@ -54,5 +53,5 @@ def sweep_inputs(
         camera=grid.camera,
         notes=[*grid.notes, *notes],
     )
-    jobs = [BenchmarkJob(name=model.name, detector=model.detector) for model in models]
+    jobs = [model.job for model in models]
     return data.inputs("sweep", jobs, tests, ladder)

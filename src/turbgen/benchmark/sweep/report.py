@@ -2,14 +2,16 @@
 
 import math
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import msgspec
 
 from turbgen.benchmark.analysis import analyse
 from turbgen.benchmark.report import DEFAULT_FRAMES, require_matplotlib, write_files
+from turbgen.benchmark.report.document import Document
 from turbgen.benchmark.report.gallery import gallery_html
-from turbgen.benchmark.report.pages import html_page, markdown
+from turbgen.benchmark.report.pages import WIDTH, html_page, markdown, plain_table
 from turbgen.benchmark.report.spreadsheet import csv_file
 from turbgen.benchmark.sweep.contents import sweep_contents
 from turbgen.benchmark.sweep.crossing import Span
@@ -22,7 +24,7 @@ Rows = list[dict[str, Any]]
 def write_sweep_report(
     runs: Path, frames: int = DEFAULT_FRAMES, progress: bool = False, workers: int | None = None
 ) -> list[Path]:
-    """Write the report into ``runs``/report, and return its files, the Markdown first."""
+    """Write the report into ``runs``/report, and return its files, the summary first."""
     require_matplotlib()
     analysis = analyse(runs, progress, workers)
     assert analysis.record.ladder is not None
@@ -32,6 +34,7 @@ def write_sweep_report(
     tables = {"curves": _points(curves), "failures": _failures(curves)}
     whole = {"finding": document.finding, "notes": document.warnings, **tables}
     files = {
+        "summary.txt": _summary(document).encode(),
         "report.md": markdown(document, figures).encode(),
         "report.html": html_page(document, svgs, gallery_html(analysis, frames, workers)).encode(),
         "sweep.json": msgspec.json.format(msgspec.json.encode(whole | {"shifts": _shifts(curves)})),
@@ -39,6 +42,13 @@ def write_sweep_report(
     for name, rows in tables.items():
         files[f"{name}.csv"] = csv_file(list(rows[0]), [list(row.values()) for row in rows])
     return write_files(runs, files, figures, FIGURES)
+
+
+def _summary(document: Document) -> str:
+    """The curves' table and the finding. The notes were said before the work began."""
+    curves = document.sections[0]
+    table = plain_table([curves.header, *(row.cells for row in curves.rows)])
+    return "\n\n".join([table, *(fill(text, WIDTH) for text in document.finding)])
 
 
 def _points(curves: Curves) -> Rows:

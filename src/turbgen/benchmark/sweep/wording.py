@@ -3,10 +3,10 @@
 import math
 
 from turbgen.benchmark.analysis import Arm
-from turbgen.benchmark.grid import Axis
 from turbgen.benchmark.report.document import NO_VALUE, percent, with_interval
 from turbgen.benchmark.sweep.crossing import Span
 from turbgen.benchmark.sweep.curves import CALM_CURVE, Curves
+from turbgen.evaluation.bootstrap import MIN_VIDEOS
 
 
 def level_text(curves: Curves) -> str:
@@ -43,6 +43,8 @@ def shift_cell(curves: Curves, span: Span) -> str:
 
 def finding(curves: Curves) -> list[str]:
     paragraphs = [_of_model(curves, model) for model in curves.models]
+    if curves.analysis.has_too_few_frames:
+        return [*paragraphs, f"With fewer than {MIN_VIDEOS} frames, no interval can be trusted."]
     return paragraphs + [_against_first(curves, model) for model in curves.models[1:]]
 
 
@@ -73,14 +75,15 @@ def _against_first(curves: Curves, model: Arm) -> str:
     first = curves.models[0]
     level = percent(curves.level(first)[0])
     sentences = [
-        f"{_in_air(air)} it {_shifted(curves, curves.shift(model, air).span(), curves.axis)}."
+        f"{_in_air(air)} it {_shifted(curves, curves.shift(model, air).span())}."
         for air in curves.falling_airs
     ]
     opening = f"{model.label} against {first.label}, where each falls to an AP of {level}."
     return " ".join([opening, *sentences])
 
 
-def _shifted(curves: Curves, span: Span, axis: Axis) -> str:
+def _shifted(curves: Curves, span: Span) -> str:
+    axis = curves.axis
     if (cell := shift_cell(curves, span)) == NO_VALUE:
         return "cannot be compared within this ladder"
     change = f"{cell}{f' {axis.unit}' if axis.unit else f' in {axis.name}'}"
