@@ -120,9 +120,7 @@ def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, mon
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "simulator", [Zernike(TABLE_3), P2S(CAMERAS["long-range-lwir"])], ids=["zernike", "p2s"]
-)
+@pytest.mark.parametrize("simulator", [Zernike(TABLE_3), P2S(TAU_2)], ids=["zernike", "p2s"])
 def test_the_whole_suite_passes(simulator):
     checks = list(validate(simulator))
     quantities = " ".join(check.quantity for check in checks)
