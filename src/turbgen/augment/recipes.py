@@ -1,7 +1,5 @@
 """Training recipes in one call."""
 
-import warnings
-
 from turbgen.augment.turbulence import Turbulence
 from turbgen.simulators import Stage
 from turbgen.simulators.presets import BLUR_CONTROL, RECOMMENDED_MIX
@@ -15,9 +13,7 @@ def recommended(camera: Stage | None = None, *, seed: int = 0) -> Turbulence:
 
     Given the simulator or chain of your own ``camera``, the strengths centre on that camera's.
     """
-    # The user cannot act on a note about the built-in camera.
-    with warnings.catch_warnings(action="ignore" if camera is None else None):
-        return Turbulence(RECOMMENDED_MIX.stage(camera), seed=seed)
+    return Turbulence(RECOMMENDED_MIX.stage(camera), seed=seed)
 
 
 def blur_control(*, seed: int = 0) -> Turbulence:

@@ -26,7 +26,7 @@ _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pit
 _AIR = ("cn2_profile", "r0_m", "outer_scale_m")
 _OPTICAL = ("grid_px", "diffraction", "wind_m_s", "wind_direction_deg", "exposure_s")
 _STRENGTHS = ("gamma", "cn2", "cn2_profile", "r0_m", "d_over_r0", "strength", "strength_range")
-_IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg", "exposure_s")
+_IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg")
 _SENSOR = tuple(field.name for field in fields(Sensor))
 _SOURCE_RANGE = ("source_range_m", "source_m_per_px")
 _RANGE = (*_SOURCE_RANGE, "extinction_per_km")
@@ -103,7 +103,8 @@ class SimulatorChoice:
         recipe |= {k: given[k] for k in (*_GEOMETRIC, *_OPTICAL, "strength_range") if k in given}
         if name in TEST_SIMULATORS and "fps" in given:
             recipe["fps"] = given["fps"]
-        if (timed := [key for key in _IN_TIME if key in given]) and not recipe.get("fps"):
+        is_in_time = recipe.get("fps") or recipe.get("exposure_s")
+        if (timed := [key for key in _IN_TIME if key in given]) and not is_in_time:
             raise TurbgenError(f"{_flags(timed)} would have no effect on stills. Give --fps too.")
         if "p2s_model" in given:
             recipe.pop("model_sha256", None)

@@ -74,7 +74,7 @@ _ATMOSPHERE: dict[str, dict[str, Any]] = {
     "--fps": {"type": float, "help": "Frames a second: a video's frames share one moving air."},
     "--wind-m-s": {"type": float, "help": "Optical video: wind across the line of sight."},
     "--wind-direction-deg": {"type": float, "help": "Optical video: where it blows to."},
-    "--exposure-s": {"type": float, "help": "Optical video: exposure time."},
+    "--exposure-s": {"type": float, "help": "Optical: exposure time, during which the air moves."},
     "--correlation-time-s": {"type": float, "help": "Geometric video: how long a warp lasts."},
 }
 _LATER_STAGES: dict[str, dict[str, Any]] = {
