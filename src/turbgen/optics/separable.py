@@ -45,7 +45,7 @@ def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
     return taps / taps.sum()
 
 
-def gaussian_blur(plane: NDArray, sigma_px: float) -> NDArray:
+def gaussian_blur(plane: NDArray, sigma_px: float, out: NDArray | None = None) -> NDArray:
     """Blur a float (H, W) plane, with mirrored borders."""
     taps = gaussian_taps(sigma_px).astype(plane.dtype)
     (height, width), radius = plane.shape, len(taps) // 2
@@ -54,7 +54,8 @@ def gaussian_blur(plane: NDArray, sigma_px: float) -> NDArray:
     stride = len(columns)
     starts, weights = np.arange(_STRIP_ROWS) * stride, np.tile(taps, (_STRIP_ROWS, 1))
     padded = np.empty((_STRIP_ROWS + 2 * radius, stride), plane.dtype)
-    down, out = np.empty((_STRIP_ROWS, stride), plane.dtype), np.empty(plane.shape, plane.dtype)
+    down = np.empty((_STRIP_ROWS, stride), plane.dtype)
+    out = np.empty(plane.shape, plane.dtype) if out is None else out
     # In strips, which stay in the cache between the passes.
     for top in range(0, height, _STRIP_ROWS):
         strip = out[top : top + _STRIP_ROWS]
@@ -114,11 +115,15 @@ def noise_shape(shape: tuple[int, int], sigma_px: float) -> tuple[int, int]:
 
 
 def smooth_noise(
-    white: NDArray[np.float32], shape: tuple[int, int], sigma_px: float, rms: float
+    white: NDArray[np.float32],
+    shape: tuple[int, int],
+    sigma_px: float,
+    rms: float,
+    out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """Spread ``white``, shaped (N, *noise_shape), into N fields of ``shape`` and the given RMS."""
     rows, columns = noise_axis(shape[0], sigma_px), noise_axis(shape[1], sigma_px)
-    fields = np.empty((len(white), *shape), np.float32)
+    fields = np.empty((len(white), *shape), np.float32) if out is None else out
     across = np.empty((shape[1], rows.samples), np.float32)
     scaled = columns.weights * np.float32(rms)
     for samples, field in zip(white, fields, strict=True):

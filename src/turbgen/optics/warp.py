@@ -44,13 +44,13 @@ def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
             out[y, x] = upper + part[0, x] * (lower - upper)
 
 
-def warp(plane: NDArray, shift_px: NDArray) -> NDArray:
+def warp(plane: NDArray, shift_px: NDArray, out: NDArray | None = None) -> NDArray:
     """Move the content of a float (H, W) plane by ``shift_px``, (2, H, W): down, then right.
 
     Shifts are indexed by output pixel: ``out(x) = plane(x - shift(x))``.
     """
     if shift_px.shape != (2, *plane.shape):
         raise ValueError(f"shifts shaped {shift_px.shape} do not fit a plane of {plane.shape}")
-    out = np.empty(plane.shape, plane.dtype)
+    out = np.empty(plane.shape, plane.dtype) if out is None else out
     _warp(np.ascontiguousarray(plane), np.ascontiguousarray(shift_px, np.float32), out)
     return out

@@ -12,7 +12,7 @@ from turbgen.optics.checks import check_fields, check_flags
 from turbgen.optics.wander import wandering_noise
 from turbgen.optics.warp import warp
 from turbgen.simulators.parameters import added_parameter
-from turbgen.simulators.pixels import map_planes
+from turbgen.simulators.pixels import map_planes, planes_of
 from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 
 STUDY_GAMMAS = (25.0, 50.0, 100.0, 150.0)
@@ -74,10 +74,16 @@ class Geometric(Stage):
         else:
             time = shot.number / self.fps / self.correlation_time_s
             white = wandering_noise(int(shot.clip_rng.integers(2**63)), time, samples)
-        shift_px = separable.smooth_noise(white, shape, sigma_px, self.severity().tilt_px)
+        # One allocation. The C library hands several smaller ones back to the system after each
+        # frame, and faulting them in again takes longer than rendering.
+        block = np.empty((3 + len(planes_of(pixels)), *shape), pixels.dtype)
+        shift_px, blurred, warped = np.ndarray((2, *shape), np.float32, block), block[2], block[3:]
+        separable.smooth_noise(white, shape, sigma_px, self.severity().tilt_px, shift_px)
 
-        def render(planes: NDArray) -> list[NDArray]:
-            return [warp(separable.gaussian_blur(p, self.sigma_b_px), shift_px) for p in planes]
+        def render(planes: NDArray) -> NDArray:
+            for plane, out in zip(planes, warped, strict=True):
+                warp(separable.gaussian_blur(plane, self.sigma_b_px, blurred), shift_px, out)
+            return warped
 
         return Frame(map_planes(pixels, render), shift_px, self.gamma)
 

@@ -195,7 +195,9 @@ class Stage(ABC):
             if frame.scale != 1 and motions:
                 raise TurbgenError("The range stage must come before the atmosphere in a chain.")
             scale *= frame.scale
-            pixels = frame.image
+            # A user's stage may hand on whole numbers.
+            is_float = frame.image.dtype in (np.float32, np.float64)
+            pixels = frame.image if is_float else frame.image.astype(np.float32)
             motions += frame.motions
             strengths.append(stage.strength if frame.strength is None else frame.strength)
         shift_px, by_source = motions.pop() if motions else (None, False)
