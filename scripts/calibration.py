@@ -1,6 +1,6 @@
 """The figures of docs/calibrate.md.
 
-    python scripts/calibration.py blind --seed 2027 --clips 12 [--scenes "frames/*.jpg"]
+    python scripts/calibration.py blind --seed 1 --clips 12 [--scenes "frames/*.jpg"]
     python scripts/calibration.py real door.mp4 hillhouse:30 casino:25
 
 `blind` draws settings at random, films them, and calibrates each clip as it is and after H.264.
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from turbgen import Chain, Geometric, Sensor, Stage, Zernike
 from turbgen.calibration.clip import Clip, read_clip
-from turbgen.calibration.fitting import calibrate
+from turbgen.calibration.fitting import SIMULATORS, calibrate
 from turbgen.calibration.replay import replay
 from turbgen.calibration.report import report
 from turbgen.demo.street import Street
@@ -74,11 +74,14 @@ def through_h264(frames: list[NDArray]) -> Clip:
 @click.option("--seed", default=0)
 @click.option("--clips", default=12)
 @click.option("--scenes", help="A pattern of 8-bit images. By default, demo streets are drawn.")
-def blind(seed: int, clips: int, scenes: str | None) -> None:
+@click.option("--sim", type=click.Choice(SIMULATORS), help="Only this one's half of the clips.")
+def blind(sim: str | None, seed: int, clips: int, scenes: str | None) -> None:
     files = sorted(glob.glob(scenes)) if scenes else []  # noqa: PTH207
     for number in range(clips):
         rng = np.random.default_rng([seed, number])
         air, truth = drawn_air(number, rng)
+        if sim not in (None, air.name):
+            continue
         scene = (
             read_image(rng.choice(files)) if files else Street(f"{seed} {number}").frame(0).image
         )

@@ -61,6 +61,7 @@ def _unknowns(result: Calibration) -> list[str]:
     elif isinstance(air, Zernike):
         assumed = ["one range for the whole frame", "one wind along the path"]
         assumed += ["even turbulence along it"] * (len(air.optics.path_profile) == 1)
+        assumed += ["eddies of any size (see --outer-scale-m)"] * (not air.optics.outer_scale_m)
         assumed += ["an instant exposure (see --exposure-s)"] * (not air.exposure_s)
         notes += [f"r0, Cn² and the wind assume: {'; '.join(assumed)}.", *air.notes()]
     notes.append(

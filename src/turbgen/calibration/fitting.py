@@ -23,8 +23,6 @@ _LEAST_MOTION_PX = 0.1
 _FEWEST_CORRELATION_TIMES = 8
 _IN_TIME = ("wind_m_s", "correlation_time_s")
 _TRIALS, _TRIAL_FRAMES = 2, 24
-# An outer scale must mend more misfit than chance leaves: as much as 4.5% on every figure.
-_WORTH_AN_UNKNOWN = 0.02
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def calibrate(
     """
     names = [sim] if sim else ["zernike"] if camera else SIMULATORS
     # Refuses optics that cannot be rendered, before any work.
-    optical_model(camera, clip.fps, 0, exposure_s, bounded=False).build(d_over_r0=1, wind_m_s=1)
+    optical_model(camera, clip.fps, 0, exposure_s).build(d_over_r0=1, wind_m_s=1)
     on_step("Following the scene")
     tracks = track(clip.frames)
     motion = LocalMotion.of(tracks.shift_px, tracks.valid)
@@ -106,12 +104,15 @@ def calibrate(
     _check_length(motion)
 
     expectation = Expectation(tracks.points, len(clip.frames))
+    heading_deg = round((motion.heading_deg() or 0) / 5) * 5
+    models = {
+        "geometric": geometric_model(clip.fps),
+        "zernike": optical_model(camera, clip.fps, heading_deg, exposure_s),
+    }
     fits = []
     for name in names:
         on_step(f"Fitting the {name} simulator")
-        is_optical = name == "zernike"
-        models = _optical_models(result, exposure_s) if is_optical else [geometric_model(clip.fps)]
-        fits.append(_fit(models, expectation, result, seed))
+        fits.append(_fit(models[name], expectation, result, seed))
     return replace(result, fits=tuple(sorted(fits, key=lambda fit: fit.cost)))
 
 
@@ -124,13 +125,7 @@ def _check_length(motion: LocalMotion) -> None:
         )
 
 
-def _optical_models(result: Calibration, exposure_s: float) -> list[Model]:
-    camera, heading_deg = result.camera, round((result.motion.heading_deg() or 0) / 5) * 5
-    choices = [False] if camera and camera.outer_scale_m else [False, True]
-    return [optical_model(camera, result.clip.fps, heading_deg, exposure_s, b) for b in choices]
-
-
-def _fit(models: list[Model], expectation: Expectation, result: Calibration, seed: int) -> Fit:
+def _fit(model: Model, expectation: Expectation, result: Calibration, seed: int) -> Fit:
     """Theory knows a perfect tracker. Trial simulations show how the real one differs from it."""
     frames, measured = result.clip.frames, result.motion.figures()
     bias = np.ones_like(measured.squares_px2)
@@ -138,7 +133,7 @@ def _fit(models: list[Model], expectation: Expectation, result: Calibration, see
     def unbiased(figures: Figures) -> Figures:
         return Figures(figures.squares_px2 / bias + 1e-20)
 
-    def simulate(model: Model, logs: NDArray, count: int, number: int) -> tuple[Stage, Replay]:
+    def simulate(logs: NDArray, count: int, number: int) -> tuple[Stage, Replay]:
         air = model.build(**_values(model, logs))
         if isinstance(air, Zernike) and air.strength > 0.95 * MOST_D_OVER_R0:
             raise TurbgenError(
@@ -148,16 +143,13 @@ def _fit(models: list[Model], expectation: Expectation, result: Calibration, see
             )
         return air, replay(air, frames, result.tracks, count, seed * (_TRIALS + 1) + number)
 
-    model, solution = models[0], models[0].solve(expectation, measured)
+    solution = model.solve(expectation, measured)
     for number in range(_TRIALS):
-        _, trial = simulate(model, solution.logs, _TRIAL_FRAMES, number)
+        _, trial = simulate(solution.logs, _TRIAL_FRAMES, number)
         # Both come from one draw of the air, so its luck cancels.
         before = bias
         bias = trial.measured.figures().squares_px2 / trial.rendered.figures().squares_px2
-        model, solution = min(
-            ((each, each.solve(expectation, unbiased(measured))) for each in models),
-            key=lambda pair: pair[1].cost + _WORTH_AN_UNKNOWN * len(pair[0].unknowns),
-        )
+        solution = model.solve(expectation, unbiased(measured))
 
     def moved_by(figures: Figures) -> NDArray:
         return model.solve(expectation, unbiased(figures), solution.logs).logs - solution.logs
@@ -165,7 +157,7 @@ def _fit(models: list[Model], expectation: Expectation, result: Calibration, see
     by_chance = spread(np.array([moved_by(figures) for figures in result.motion.resampled()]))
     by_bias = moved_by(Figures(measured.squares_px2 * bias / before))
     errors = np.linalg.norm([by_chance, by_bias, solution.errors], axis=0).tolist()
-    air, check = simulate(model, solution.logs, len(frames), _TRIALS)
+    air, check = simulate(solution.logs, len(frames), _TRIALS)
     values = _values(model, solution.logs)
     if result.outruns_camera:
         errors = [

@@ -86,9 +86,9 @@ def geometric_model(fps: float) -> Model:
 
 
 def optical_model(
-    camera: Optics | None, fps: float, heading_deg: float, exposure_s: float, bounded: bool
+    camera: Optics | None, fps: float, heading_deg: float, exposure_s: float
 ) -> Model:
-    """If ``bounded``, the outer scale is among the unknowns."""
+    """The outer scale is not fitted: in one frame's span, it trades against D/r0."""
     optics = camera or STAND_IN
     diameter = optics.aperture_m
     winds = tuple(diameter * fps * np.geomspace(0.01, 1, 4))
@@ -100,14 +100,10 @@ def optical_model(
         # Up to a pixel as wide on the scene as the pupil. Beyond, the figures hardly change, and
         # the picture only dissolves into grain.
         unknowns["range_m"] = Unknown(10, diameter / optics.pixel_angle_rad, (50, 300, 2500))
-    if bounded:
-        unknowns["outer_scale_m"] = Unknown(
-            max(diameter, 0.011), 1000, (3 * diameter, 20 * diameter)
-        )
 
-    def build(d_over_r0: float, wind_m_s: float, **air: float) -> Zernike:
+    def build(d_over_r0: float, wind_m_s: float, range_m: float = optics.range_m) -> Zernike:
         return Zernike(
-            replace(optics.with_strength(d_over_r0), **air),  # type: ignore[arg-type]
+            replace(optics.with_strength(d_over_r0), range_m=range_m),
             fps=fps,
             wind_m_s=wind_m_s,
             wind_direction_deg=heading_deg,

@@ -27,7 +27,6 @@ _PARAMETERS = {
     "cn2": "Cn², m^(-2/3)",
     "wind_m_s": "Cross-wind, m/s",
     "range_m": "Range, m",
-    "outer_scale_m": "Outer scale, m",
 }
 # Beyond a factor of two either way, a value says little.
 _WIDEST_LOG_ERROR = math.log(2)

@@ -59,7 +59,7 @@ _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pit
 @click.option("--range-m", type=float, help="Distance to the scene.")
 @click.option("--focal-length-m", type=float, help="Focal length.")
 @click.option("--pixel-pitch-m", type=float, help="Pixel pitch, times any shrinking of the clip.")
-@click.option("--outer-scale-m", type=float, help="Size of the largest eddies.  [fitted]")
+@click.option("--outer-scale-m", type=float, help="Size of the largest eddies.  [infinite]")
 @click.option(
     "--cn2-profile",
     "profile",
