@@ -76,7 +76,7 @@ def test_a_warp_is_recovered_after_h264_as_a_recipe_that_works(turbulent, tmp_pa
     assert "cannot be had without the camera's optics" in printed
     described = run("describe", "--json", "--recipe", tmp_path / "new/camera.json")
     air, sensor = json.loads(described.stdout)["stages"]
-    assert (air["gamma"], air["fps"], sensor["name"]) == (found["gamma"], 25, "sensor")
+    assert (air["gamma"], "fps" in air, sensor["name"]) == (found["gamma"], False, "sensor")
     picture = cv2.imread(str(tmp_path / "new/camera.png"))
     assert picture.shape[1] > 1024 and picture[:, 600:].std() > 20
 

@@ -105,9 +105,9 @@ def calibrate(
         )
     found = report(result)
     click.echo(text(found))
-    contents = [
-        f"{json.dumps(each, indent=2)}\n".encode() for each in (result.recipe.recipe(), found)
-    ]
+    # With a frame rate, it would make one clip of any dataset's stills.
+    recipe = result.recipe.filmed_at(None).recipe()
+    contents = [f"{json.dumps(each, indent=2)}\n".encode() for each in (recipe, found)]
     contents.append(cv2.imencode(".png", comparison(result))[1].tobytes())
     out.parent.mkdir(parents=True, exist_ok=True)
     # Checked again, as a run takes a while.
