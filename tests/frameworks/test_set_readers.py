@@ -13,7 +13,7 @@ from turbgen.sources.images import read_image
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_flir(tmp_path / "FLIR_ADAS_v2")
-    succeed("make-test", "--sim", "geometric", "--source", "FLIR_ADAS_v2", "--out", "demo")
+    succeed("make-test", "--sim", "geometric", "--boxes", "keep", "--out", "demo")
     return tmp_path / "demo" / "test-geometric"
 
 
