@@ -57,6 +57,9 @@ def _of_model(curves: Curves, model: Arm) -> str:
         f"{_in_air(air)} it {_falls(curves, curves.failure(model, air).span(), number == 0)}."
         for number, air in enumerate(curves.falling_airs)
     ]
+    if CALM_CURVE not in curves.falling_airs and (calm := curves.ladder.calm[0]) != "clean":
+        still = with_interval(curves.ap(model, calm))
+        opening += f" Through the camera alone, with no turbulence, it has {still}."
     return " ".join([opening, *sentences])
 
 
