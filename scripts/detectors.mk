@@ -3,7 +3,7 @@ DETECTORS := .venv-detectors/.installed
 DETECTOR_REQUIREMENTS := scripts/detector-requirements.txt
 PROFILE ?= smoke
 
-.PHONY: detectors test-detectors test-install test-slow gpu-check benchmark
+.PHONY: detectors test-detectors test-install test-tutorial test-slow gpu-check benchmark
 
 detectors: $(DETECTORS)
 
@@ -12,6 +12,9 @@ test-detectors: $(DETECTORS)
 
 test-install: $(DETECTORS)
 	$(DETECTOR_BIN)/pytest tests/frameworks/test_pip_install.py
+
+test-tutorial: $(DETECTORS)
+	$(DETECTOR_BIN)/pytest tests/frameworks -m tutorial
 
 gpu-check: $(DETECTORS)
 	$(DETECTOR_BIN)/python scripts/gpu_check.py
