@@ -15,6 +15,7 @@ from tiny_sources import (
     edit_json,
     fail,
     invoke,
+    pixels,
     read_json,
     snapshot,
     succeed,
@@ -24,7 +25,7 @@ from tiny_sources import (
 
 from turbgen.errors import TurbgenError
 from turbgen.sets.manifest import read_manifest
-from turbgen.sets.plan import plan_test, plan_train
+from turbgen.sets.plan import Settings, plan_test, plan_train
 from turbgen.sets.render import render_sets
 from turbgen.sources.source import Source
 
@@ -237,6 +238,44 @@ def test_frames_that_name_no_video_are_split_where_the_scene_changes(tmp_path):
 
     assert len(train) + len(val) == len(takes)
     assert {takes[index] for index in train}.isdisjoint(takes[index] for index in val)
+
+
+def test_takes_that_a_source_shuffled_over_its_splits_are_put_together_again(tmp_path):
+    _, takes = write_takes(tmp_path / "flat", [31, 17, 45, 12, 23, 50, 19, 14])
+    for split, digits in {"train": range(7), "valid": (7, 8), "test": (9,)}.items():
+        names = [f"{index}.png" for index in range(len(takes)) if index % 10 in digits]
+        folder = write_coco(tmp_path / "export" / split / "_annotations.coco.json", names).parent
+        for name in names:
+            shutil.copy(tmp_path / "flat" / name, folder)
+    source, settings = Source(tmp_path / "export"), Settings(test_share=0.2)
+
+    plans = plan_train(source, tmp_path, [], settings)
+    plans += plan_test(source, tmp_path, [None], settings)
+
+    sides = [{takes[frame.number] for frame in plan.dataset.frames} for plan in plans]
+    assert sum(map(len, sides)) == 8
+
+
+@pytest.mark.parametrize("is_labelled", [True, False])
+@pytest.mark.parametrize("is_finished", [True, False])
+def test_sets_inside_the_sources_folder_are_not_more_of_its_frames(
+    tmp_path, is_labelled, is_finished
+):
+    for seed, name in enumerate(numbered(3)):
+        write_image(tmp_path / name, pixels(seed))
+        if is_labelled:
+            (tmp_path / name).with_suffix(".txt").write_text("0 0.5 0.5 0.25 0.25\n")
+    succeed("make-test", "--sim", "clean", "--source", tmp_path, "--out", tmp_path / "datasets")
+    if is_finished and is_labelled:
+        succeed(
+            "export", tmp_path / "datasets/test-clean", "--format", "yolo", "--out", tmp_path / "y"
+        )
+    if not is_finished:
+        (tmp_path / "datasets/test-clean/.unfinished").mkdir()
+        for name in ("manifest.json", "annotations.json"):
+            (tmp_path / "datasets/test-clean" / name).unlink()
+
+    assert [frame.file_name for frame in Source(tmp_path).read("test").frames] == numbered(3)
 
 
 def test_a_split_through_one_long_take_leaves_a_gap(tmp_path):

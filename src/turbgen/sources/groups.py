@@ -6,12 +6,13 @@ import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Literal
 
 from turbgen.files import sha256_of_file
 from turbgen.sources.dataset import Dataset, SourceFrame
+from turbgen.sources.formats.folders import split_named
 from turbgen.sources.names import natural_order, original_of
 
 if TYPE_CHECKING:
@@ -27,12 +28,13 @@ class Grouping:
     def __init__(self, dataset: Dataset, by: SplitBy) -> None:
         self._folder, self._frames, self._by = f"{dataset.images}/", dataset.frames, by
         first_copy = {name: names[0] for names in self._copies for name in names}
-        originals = defaultdict(list)
+        originals, unsplit = defaultdict(list), _names_before_splitting(dataset.frames)
         for frame in dataset.frames:
             if by == "video" and frame.video_id is None:
                 name = first_copy.get(frame.file_name, frame.file_name)
-                originals[original_of(name)].append(frame)
-        self._unnamed = [originals[name] for name in sorted(originals, key=natural_order)]
+                originals[original_of(unsplit.get(name, name))].append(frame)
+        self._names = sorted(originals, key=natural_order)
+        self._unnamed = [originals[name] for name in self._names]
         """In order, the frames that name no video, each with its copies."""
 
     def groups(self, shares: Collection[float]) -> Groups:
@@ -76,7 +78,7 @@ class Grouping:
     def _cuts(self, shares: Collection[float]) -> list[int]:
         """Between folders, and then at the surest changes of scene until the shares fit."""
         count = len(self._unnamed)
-        folders = [posixpath.dirname(copies[0].file_name) for copies in self._unnamed]
+        folders = [posixpath.dirname(name) for name in self._names]
         cuts = [0, *(at for at in range(1, count) if folders[at] != folders[at - 1]), count]
 
         def shares_fit() -> bool:
@@ -128,3 +130,20 @@ class Grouping:
                     content = sha256_of_file(self._folder + frame.pixel_file)
                     by_content[content].append(frame.file_name)
         return [names for names in by_content.values() if len(names) > 1]
+
+
+def _names_before_splitting(frames: list[SourceFrame]) -> dict[str, str]:
+    """Without folders such as train/ and valid/, over which tools shuffle a video's frames.
+
+    Empty if names would clash: each split then numbers its own frames.
+    """
+
+    @cache
+    def unsplit(folder: str) -> str:
+        return "".join(f"{part}/" for part in folder.split("/") if part and not split_named(part))
+
+    names = {}
+    for frame in frames:
+        folder, _, base = frame.file_name.rpartition("/")
+        names[frame.file_name] = unsplit(folder) + base
+    return names if len(set(names.values())) == len(names) else {}

@@ -51,16 +51,27 @@ def files_in(folder: Path, suffixes: str | tuple[str, ...]) -> dict[str, str]:
 
 
 def files_under(folder: Path) -> Iterator[str]:
-    """Relative paths with forward slashes. Links are followed, but to no folder twice."""
-    seen = set()
+    """Relative paths with forward slashes. Links are followed, but to no folder twice.
+
+    Sets and exports are passed over: with ``--source .`` the default ``--out`` lies inside.
+    """
+    seen: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
+        real = os.path.realpath(parent)
+        if real in seen or (seen and _is_turbgens(parent, {*folders, *files})):
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not _is_hidden(name))
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         yield from (prefix + name for name in sorted(files) if not _is_hidden(name))
+
+
+def _is_turbgens(folder: str, names: set[str]) -> bool:
+    if "export.json" in names:  # Labelling tools use that name too.
+        with Path(folder, "export.json").open("rb") as file:
+            return b'"category_ids"' in file.read(64)
+    return ".unfinished" in names or {"manifest.json", "annotations.json", "images"} <= names
 
 
 def is_image(name: str) -> bool:
