@@ -146,3 +146,12 @@ def test_other_tools_coco_is_found_from_its_folder_or_file(tmp_path, labels, fol
     for place in (tmp_path, tmp_path / labels):
         dataset = Source(place).read("test")
         assert dataset.images / dataset.frames[0].pixel_file == tmp_path / folder / "a.jpg"
+
+
+def test_label_studios_export_is_read_on_the_machine_that_holds_its_uploads(tmp_path):
+    write_image(upload := tmp_path / "media/upload/1/a.jpg", pixels(0))
+    written = write_coco(tmp_path / "export/images/labels.json", ["a.jpg"])
+    edit_json(written, lambda coco: coco["images"][0].update(file_name=str(upload)))
+    written.rename(tmp_path / "export/result.json")
+
+    assert Source(tmp_path / "export").read("test").frames[0].file_name == "images/a.jpg"

@@ -1,7 +1,7 @@
 """Which of a source's classes a set keeps, and their new ids."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,7 +34,7 @@ def choose_classes(
     for category in present:
         if names.setdefault(id_key(category.id), name := key(category.name)) != name:
             raise TurbgenError(f"two categories have id {category.id}. Give each its own.")
-    _refuse_shifted_ids(names, uses)
+    refuse_shifted_ids(names, uses)
     regions = {old for old, name in names.items() if reading > FIRST_READING and _is_region(name)}
     wanted = list(dict.fromkeys(map(key, asked)))
     if not present:  # Frames with no labels. A manifest of theirs asks for no class.
@@ -42,8 +42,7 @@ def choose_classes(
             return Classes([], {}, set())
         raise TurbgenError("it has no labels. Leave out --classes.")
     if wanted == ["all"] and "all" not in names.values():
-        # Roboflow lists the project itself as category 0.
-        dummy = {0} if any(c.id == 0 and c.supercategory == "none" for c in present) else set()
+        dummy = {0} if any(category.is_dummy for category in present) else set()
         unreal = regions | (dummy - uses.keys())
         wanted = list(dict.fromkeys(name for old, name in names.items() if old not in unreal))
     if not wanted or (unknown := [name for name in wanted if name not in names.values()]):
@@ -65,10 +64,10 @@ def _is_region(name: str) -> bool:
     return "".join(filter(str.isalpha, name)).removesuffix("s") in _IGNORED_REGIONS
 
 
-def _refuse_shifted_ids(names: dict[Id, str], uses: Counter[Id]) -> None:
+def refuse_shifted_ids(listed: Collection[Id], uses: Counter[Id]) -> None:
     """A stray annotation is left out. But ids that are off by one would mislabel the rest."""
-    unlisted = [old for old in uses if old not in names]
-    numbers = [old for old in names if isinstance(old, int)] or [0]
+    unlisted = [old for old in uses if old not in listed]
+    numbers = [old for old in listed if isinstance(old, int)] or [0]
     first, last = min(numbers), max(numbers)
     is_shifted = (first - 1 in unlisted and not uses[last]) or (
         last + 1 in unlisted and not uses[first]

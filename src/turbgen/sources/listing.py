@@ -38,6 +38,11 @@ class Category(msgspec.Struct):
     keypoints: list[Any] | None = None
     skeleton: list[Any] | None = None
 
+    @property
+    def is_dummy(self) -> bool:
+        """Roboflow lists the project itself as category 0."""
+        return self.id == 0 and self.supercategory == "none"
+
 
 class Annotation(msgspec.Struct, gc=False):
     image_id: Id

@@ -1,10 +1,13 @@
 """A dataset's splits as one list of frames, to be split anew."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from turbgen.errors import TurbgenError
 from turbgen.labels.label import class_key
+from turbgen.sources.classes import refuse_shifted_ids
 from turbgen.sources.dataset_rules import video_of
 from turbgen.sources.listing import Id, Listing, Location, id_key
 from turbgen.sources.names import name_inside, video_key
@@ -18,6 +21,7 @@ class _Pooled(Location):
         first, *others = listings = [part.read(labels=labels) for part in self.parts]
         ids = {class_key(category.name): id_key(category.id) for category in first.categories}
         for index, (part, listing) in enumerate(zip(self.parts, listings, strict=True)):
+            _check_class_ids(part, listing)
             folder = Path(os.path.relpath(part.images, self.images))
             for image in listing.images:
                 name = name_inside(part.images, image.file_name)
@@ -38,11 +42,23 @@ class _Pooled(Location):
                 old = id_key(annotation.category_id)
                 annotation.category_id = new_ids.get(old, f"{index}/{old}")
         for listing in others:
+            # A frame that two splits list is taken once, with the labels of the earlier.
+            names = {image.file_name for image in first.images}
+            again = {image.id for image in listing.images if image.file_name in names}
             first.notes += listing.notes
-            first.images += listing.images
+            first.images += [image for image in listing.images if image.id not in again]
             first.categories += listing.categories
-            first.annotations += listing.annotations
+            first.annotations += [a for a in listing.annotations if a.image_id not in again]
         return first
+
+
+def _check_class_ids(part: Location, listing: Listing) -> None:
+    """While they are still the part's own numbers."""
+    uses = Counter(id_key(annotation.category_id) for annotation in listing.annotations)
+    try:
+        refuse_shifted_ids({id_key(category.id) for category in listing.categories}, uses)
+    except TurbgenError as error:
+        raise TurbgenError(f"{part.annotations}: {error}") from error
 
 
 def pooled(parts: list[Location]) -> Location:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import msgspec
 
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import stays_inside
+from turbgen.labels.label import class_key
 from turbgen.sources.json_files import decode_json, read_json_bytes
 from turbgen.sources.listing import Annotation, Category, ListedImage, Listing, Location, Splits
 
@@ -42,6 +44,10 @@ class _Images(msgspec.Struct):
     images: list[_Image]
 
 
+class _Categories(msgspec.Struct):
+    categories: list[Category]
+
+
 class _Coco(_Images):
     categories: list[Category]
     annotations: list[Annotation] | None = None
@@ -54,6 +60,8 @@ class _Coco(_Images):
 class CocoFile(Location):
     is_flat: bool = False
     """Label Studio puts every image in images/, but often names it by a path on its server."""
+    family: tuple[Path, ...] = ()
+    """The files of all the dataset's splits, the training split's first."""
 
     def read(self, *, labels: bool = True) -> Listing:
         path = self.annotations
@@ -68,11 +76,31 @@ class CocoFile(Location):
         description = coco.info.get("description") if isinstance(coco.info, dict) else None
         return Listing(
             images=images,
-            categories=coco.categories,
+            categories=self._as_in_every_split(coco.categories),
             annotations=coco.annotations or coco.annotation or [],
             title=" ".join(str(description or "").split()),
             licenses=coco.licenses if isinstance(coco.licenses, list) else [],
         )
+
+    def _as_in_every_split(self, own: list[Category]) -> list[Category]:
+        """The classes of all splits in one order, so that their sets number them alike."""
+        if not self.family:
+            return own
+        shared: dict[str, Category] = {}
+        for path in self.family:
+            with suppress(OSError, TurbgenError):  # It is reported if its frames are wanted.
+                for each in _real(own if path == self.annotations else _categories_in(path)):
+                    shared.setdefault(class_key(each.name), each)
+        places = {name: place for place, name in enumerate(shared)}
+        real = _real(own)
+        names = {class_key(each.name) for each in real}
+        lacking = [
+            msgspec.structs.replace(each, id=f"elsewhere/{name}")
+            for name, each in shared.items()
+            if name not in names
+        ]
+        dummies = [each for each in own if each.is_dummy and each not in real]
+        return dummies + sorted(real + lacking, key=lambda c: places.get(class_key(c.name), 0))
 
     def _named(self, image: _Image) -> ListedImage:
         image.file_name = str(image.file_name or image.filename or "")
@@ -86,10 +114,29 @@ class CocoFile(Location):
             ]
             found = (n for n in names if stays_inside(n) and (self.images / n).is_file())
             image.file_name, image.video_id = next(found, image.im_name), video or None
-        elif self.is_flat and not os.path.isfile(self.images / image.file_name):  # noqa: PTH113
+        elif self.is_flat and not self._holds(image.file_name):
             base = image.file_name.replace("\\", "/").rpartition("/")[2]
             image.file_name = f"images/{base}" if base else ""
         return image
+
+    def _holds(self, file_name: str) -> bool:
+        name = posixpath.normpath(file_name)
+        return stays_inside(name) and os.path.isfile(self.images / name)  # noqa: PTH113
+
+
+def _categories_in(path: Path) -> list[Category]:
+    return decode_json(read_json_bytes(path), _Categories, path, "a COCO file").categories
+
+
+def _real(categories: list[Category]) -> list[Category]:
+    """Converters from VOC give every class the supercategory that marks Roboflow's dummy."""
+    is_converted = all(each.supercategory == "none" for each in categories)
+    return [each for each in categories if is_converted or not each.is_dummy]
+
+
+def _as_family(files: dict[str, CocoFile]) -> Splits:
+    family = tuple(at.annotations for at in files.values())
+    return Splits(**{split: replace(at, family=family) for split, at in files.items()})
 
 
 def find(path: Path) -> Splits | None:
@@ -119,14 +166,13 @@ def _from_file(path: Path) -> Splits:
 
 
 def _in_folders(root: Path, layout: _Layout) -> Splits:
-    return Splits(
-        **{
-            split: CocoFile(
-                annotations=root / name / layout.annotations, images=root / name, flir=layout.flir
-            )
-            for split, name in layout.folders.items()
-        }
-    )
+    files = {
+        split: CocoFile(
+            annotations=root / name / layout.annotations, images=root / name, flir=layout.flir
+        )
+        for split, name in layout.folders.items()
+    }
+    return Splits(**files) if layout.flir else _as_family(files)
 
 
 def _from_split_folder(folder: Path, layout: _Layout) -> Splits:
@@ -169,4 +215,4 @@ def _instances_tree(root: Path) -> Splits | None:
             f"{root / 'annotations'} holds {some_of(list(files))}, which are not one train, val "
             "and test split. Name one file with --annotations FILE --images DIR."
         )
-    return Splits(**splits)
+    return _as_family(splits)
