@@ -6,7 +6,7 @@ import pytest
 from tiny_sources import HEIGHT, WIDTH, pixels
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.images import decode_image
+from turbgen.sources.images import decode_image, image_size
 from turbgen.sources.tones import displayed
 
 
@@ -82,3 +82,13 @@ def test_a_small_target_on_an_even_background_stays_visible():
     image[3, 4] = 7050
 
     assert np.argwhere(displayed(image) == 255).tolist() == [[3, 4]]
+
+
+@pytest.mark.parametrize("tiff", [b"not a TIFF header", b"II*\0\xff\xff\0\0", b"II*\0"])
+def test_damaged_exif_does_not_hide_a_jpegs_size(tmp_path, tiff):
+    # With a resolution of its own, Pillow leaves the EXIF unread until it is asked.
+    jpeg = encoded(".jpg", pixels(0)).replace(b"JFIF\0\1\1\0", b"JFIF\0\1\1\1")
+    exif = b"\xff\xe1" + struct.pack(">H", len(tiff) + 8) + b"Exif\0\0" + tiff
+    (tmp_path / "a.jpg").write_bytes(jpeg[:2] + exif + jpeg[2:])
+
+    assert image_size(tmp_path / "a.jpg") == (WIDTH, HEIGHT)

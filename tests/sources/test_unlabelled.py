@@ -1,3 +1,6 @@
+import os
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -72,3 +75,15 @@ def test_a_file_that_is_no_video_is_refused(tmp_path):
     video = write_text(tmp_path / "clip.mp4", "text")
 
     assert "not a video" in fail("make-test", "--source", video, "--out", tmp_path / "out")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux allows such names.")
+def test_a_file_name_that_is_not_utf_8_is_named(tmp_path):
+    write_image(tmp_path / "frames" / os.fsdecode(b"stra\xdfe.png"), pixels(0))
+
+    message = fail(
+        "make-test", "--source", tmp_path / "frames", "--sim", "clean", "--out", tmp_path
+    )
+
+    assert "stra" in message
+    assert "Rename" in message

@@ -15,6 +15,8 @@ from turbgen.sources.labels import LabelRules
 from turbgen.sources.listing import Annotation, Id, ListedImage, Listing, Location, id_key
 from turbgen.sources.names import flir_video, name_inside, output_names
 
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
 
 def read_dataset(
     at: Location,
@@ -106,6 +108,8 @@ def _frames(
         if not image.file_name:
             raise TurbgenError(f'image {image.id} has no "file_name". Give it one.')
         file_name = name_inside(at.images, image.file_name)
+        if _UNDECODED.search(file_name):
+            raise TurbgenError(f"the name {file_name!r} is not UTF-8. Rename the file.")
         if by_name.setdefault(file_name, image) is not image:
             raise TurbgenError(f"it lists {file_name} twice. Keep one entry for each file.")
     file_names = sorted(by_name)

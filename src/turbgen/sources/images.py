@@ -1,6 +1,7 @@
 """Decoding frames."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,7 +62,7 @@ def decode_image(
     image = _decode(data, cv2.IMREAD_UNCHANGED if has_alpha else _AS_DISPLAYED)
     # OpenCV keeps alpha only in the one mode that ignores EXIF.
     if has_alpha and header and reading > FIRST_READING and b"eXIf" in data:
-        image = _oriented(image, header.getexif().get(_ORIENTATION, 1))
+        image = _oriented(image, _orientation(header))
     height, width = image.shape[:2]
     check_size(width, height)
     if size is not None and size != (width, height):
@@ -85,7 +86,7 @@ def image_size(path: Path, reading: int = LATEST_READING) -> tuple[int, int]:
         if header:
             width, height = header.size
             if header.format == "JPEG":
-                is_on_its_side = header.getexif().get(_ORIENTATION) in (5, 6, 7, 8)
+                is_on_its_side = _orientation(header) in (5, 6, 7, 8)
                 return (height, width) if is_on_its_side else (width, height)
             is_upright = header.format == "PNG" and b"eXIf" not in data
             if is_upright or width * height > MAX_FRAME_PIXELS:
@@ -134,6 +135,15 @@ def _header(data: bytes) -> Image.Image | None:
         raise _too_large() from error
     except (OSError, ValueError):
         return None
+
+
+def _orientation(header: Image.Image) -> int:
+    """Upright if the EXIF is damaged, as OpenCV takes it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return header.getexif().get(_ORIENTATION, 1)
+    except (SyntaxError, struct.error):
+        return 1
 
 
 def _oriented(image: np.ndarray, orientation: int) -> np.ndarray:
