@@ -87,6 +87,18 @@ def test_a_source_with_no_split_is_split_and_the_scores_are_doubted(folder):
     assert "Scored on 2 held-out frames" in done.stdout and "too few to tell" in done.stdout
 
 
+@pytest.mark.slow
+def test_a_sweep_scores_it_only_on_frames_that_were_held_out(folder):
+    unsplit = "--annotations", folder / "source/images_thermal_train/coco.json"
+    assert harden(folder, *unsplit, "--runs", folder / "new", out="other.pt").exit_code == 0
+    sweep = "sweep", "--model", f"{BLOB_ADAPTER},{folder / 'other.pt'}", "--gamma", 30, "--jobs", 1
+    sweep += *unsplit, "--out", folder / "swept", "--frames", 0
+    refused = turbgen(*sweep)
+    assert refused.exit_code == 1 and "was hardened on 7 of these 10 frames" in refused.stderr
+    advised = refused.stderr.rpartition(", and ")[2].strip(".\n").split()
+    assert turbgen(*sweep, *advised).exit_code == 0
+
+
 def test_a_model_that_cannot_be_trained_is_refused(tmp_path):
     done = turbgen("harden", "--model", "facebook/detr-resnet-50", "-o", tmp_path / "out.pt")
     assert done.exit_code == 1 and "cannot be trained further" in done.stderr

@@ -3,6 +3,7 @@
 import click
 
 from turbgen.benchmark.given_model import FORMS, given_model
+from turbgen.benchmark.harden.trained_frames import refuse_trained_frames
 from turbgen.benchmark.own_data import OwnData
 from turbgen.benchmark.report import DEFAULT_FRAMES, require_matplotlib
 from turbgen.benchmark.run import Benchmark
@@ -50,6 +51,7 @@ def sweep(
     inputs = sweep_inputs(
         data, list(given.values()), grid, share or DEFAULT_SHARE, level and level / 100
     )
+    refuse_trained_frames(inputs.sets, list(given.values()))
     assert inputs.sets.plan.ladder is not None
     for note in inputs.sets.plan.ladder.notes:
         say(f"Note: {note}")

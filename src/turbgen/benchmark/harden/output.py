@@ -11,6 +11,7 @@ import msgspec
 from turbgen import __version__
 from turbgen.benchmark.fingerprint import content_digest
 from turbgen.benchmark.given_model import GivenModel
+from turbgen.benchmark.harden.trained_frames import record_beside, trained_frames
 from turbgen.benchmark.harden.verdict import Change
 from turbgen.benchmark.job_run import JobRun
 from turbgen.errors import TurbgenError
@@ -25,7 +26,7 @@ class HardenedFile:
 
     @property
     def record(self) -> Path:
-        return self.path.with_name(f"{self.path.name}.json")
+        return record_beside(self.path)
 
     def refuse_unfit_path(self) -> None:
         detector = self.model.detector
@@ -63,6 +64,7 @@ class HardenedFile:
             "verdict": verdict,
             "notes": notes,
             "turbulence": job.recipe.turbulence.recipe(),
+            "trained_frames": trained_frames(run.sets),
         }
         with run.checkpoint.open("rb") as trained, atomic_file(self.path) as file:
             shutil.copyfileobj(trained, file)
