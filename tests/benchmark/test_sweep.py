@@ -12,6 +12,7 @@ from turbgen import P2S, Chain, Sensor
 from turbgen.benchmark.given_model import given_model
 from turbgen.benchmark.resampling import WHOLE, Part, resampled_parts
 from turbgen.benchmark.sweep.crossing import crossing
+from turbgen.calibration.models import optical_model
 from turbgen.cli.grid_choice import chosen_grid
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.errors import TurbgenError
@@ -139,6 +140,18 @@ def test_a_camera_that_states_r0_keeps_its_air_and_not_its_r0():
     near, far = grid_of((1500, 3000), recipe=recipe, source_range_m=1000).points
     assert [near.simulator.strength, far.simulator.strength] == pytest.approx([2 * 0.5**0.6, 2])
     assert [point.calm.stages[0].scale for point in (near, far)] == pytest.approx([2 / 3, 1 / 3])
+
+
+def test_a_calibrated_recipe_gives_no_range_or_cn2_that_it_does_not_know():
+    air = optical_model(None, 25, 0, 0).build(d_over_r0=2, wind_m_s=1, range_m=300)
+    recipe = Chain([air, Sensor()]).filmed_at(None).recipe()
+    for given in ({"ranges": (500, 1000)}, {"cn2": (1e-14,)}, {"source_range_m": 100}):
+        with pytest.raises(TurbgenError, match="stand-in camera"):
+            grid_of(recipe=recipe, **given)
+    assert grid_of(recipe=recipe).points[2].position == {"d_over_r0": 2}
+    assert len(grid_of((200, 300), recipe=recipe, aperture_m=0.03).points) == 2
+    with pytest.raises(TurbgenError, match="holds no turbulence"):
+        grid_of(recipe=Sensor(noise_grey=2).recipe())
 
 
 def test_with_no_ladder_the_strengths_lie_around_the_simulators_own():
