@@ -172,6 +172,7 @@ def test_nothing_is_overwritten_unasked(calm, tmp_path, name):
         ("--fps 25 --region 40 0 128 128", "outside the 160×160"),
         ("--fps 25 --aperture-m 0.1 --range-m 900", "needs --wavelength-m and --focal-length-m"),
         ("--fps 25 --preset long-range-mwir --sim geometric", "has no optics"),
+        ("--fps 25 --preset long-range-mwir", "Give --range-m"),
         ("--fps 25 --exposure-s 1", "longer than a frame"),
         ("--fps 25 -o {out}/camera.png", "name a .json"),
         ("--fps 25 -o {clip}/camera.json", "would become a frame"),

@@ -53,7 +53,7 @@ _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pit
     type=click.Choice(fitting.SIMULATORS),
     help="The simulator to fit.  [zernike if the optics are given, or else the better]",
 )
-@click.option("--preset", type=click.Choice(list(CAMERAS)), help="Start from this camera.")
+@click.option("--preset", type=click.Choice(list(CAMERAS)), help="This camera, with --range-m.")
 @click.option("--aperture-m", type=float, help="Pupil diameter.")
 @click.option("--wavelength-m", type=float, help="Wavelength.")
 @click.option("--range-m", type=float, help="Distance to the scene.")
@@ -90,6 +90,8 @@ def calibrate(
     camera = _camera({key: value for key, value in optics.items() if value is not None})
     if sim == "geometric" and (camera or exposure_s):
         raise TurbgenError("The geometric simulator has no optics. Leave them out, or --sim.")
+    if camera and optics["range_m"] is None:
+        raise TurbgenError("Cn² and the wind depend on the distance to the scene. Give --range-m.")
     if fps is not None:
         checked("--fps", fps, *FPS_RANGE)
     paths = _outputs(out, clip, overwrite)
