@@ -121,6 +121,8 @@ def test_16_bit_counts_measure_as_8_bit_greys_do(turbulent, tmp_path):
     )
 
     assert values_of(report)["gamma"] == pytest.approx(80, rel=0.1)
+    assert report["noise_grey"]["value"] > 1
+    assert "noise_grey" not in json.loads((tmp_path / "camera.json").read_text())["stages"][1]
 
 
 def test_air_that_outruns_the_camera_has_no_correlation_time(tmp_path):

@@ -62,6 +62,9 @@ class Calibration:
 
     @property
     def sensor(self) -> Sensor:
+        """Noise in deeper counts would swamp 8-bit frames, so those keep their own instead."""
+        if self.clip.frames[0].dtype != np.uint8:
+            return Sensor()
         return Sensor(noise_grey=_short(self.tracks.noise.grey))
 
     @property
