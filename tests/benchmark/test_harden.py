@@ -127,3 +127,9 @@ def test_training_spans_the_ranges_and_the_sources_own():
     turbulence, image = Turbulence.from_recipe(recipe), np.zeros((16, 16), np.uint8)
     scales = {turbulence(image, Draw(sample=sample)).followed.scale for sample in range(20)}
     assert scales == {1, 0.5, 0.25}
+
+
+@pytest.mark.parametrize("has_sensor", [False, True])
+def test_no_sensor_holds_for_the_training_too(has_sensor):
+    grid = chosen_grid(SimulatorChoice({"gamma": (50, 80)}), None, (), as_ladder=False)
+    assert ("sensor" in json.dumps(training_turbulence(grid, has_sensor).recipe())) == has_sensor

@@ -65,7 +65,7 @@ def harden(
     grid = chosen_grid(choice, sim, ranges, as_ladder=False) if has_camera else None
     data, notes = with_held_out_frames(data).for_models([given])
     notes = [*(grid.notes if grid else ()), *notes]
-    inputs = harden_inputs(data, given, grid, steps, batch)
+    inputs = harden_inputs(data, given, grid, steps, batch, choice.given.get("sensor", True))
     job = inputs.sets.plan.jobs[0]
     inputs.read_from_disk()
     output.refuse_loss(inputs.run_of(job))

@@ -50,7 +50,7 @@ def with_held_out_frames(data: OwnData) -> OwnData:
     return replace(data, settings=replace(data.settings, test_share=DEFAULT_TEST_SHARE))
 
 
-def training_turbulence(grid: Grid | None) -> Turbulence:
+def training_turbulence(grid: Grid | None, has_sensor: bool = True) -> Turbulence:
     """The recommended recipe around each point of the grid, all equally often."""
     cameras = [point.simulator for point in grid.points] if grid else []
     ranges = [first for camera in cameras if isinstance(first := camera.stages[0], Range)]
@@ -58,13 +58,19 @@ def training_turbulence(grid: Grid | None) -> Turbulence:
         # Or the model would never see targets at the size that it has learnt.
         cameras.append(at_range(cameras[0], ranges[0].source_range_m))
     with warnings.catch_warnings(action="ignore"):  # The grid's notes say the same.
-        if len(cameras) > 1:
-            return Turbulence(OneOf([recommended(camera).simulator for camera in cameras]))
-        return recommended(*cameras)
+        mixes = [recommended(camera).simulator for camera in cameras] or [recommended().simulator]
+        if not has_sensor:
+            mixes = [Chain([s for s in mix.stages if not isinstance(s, Sensor)]) for mix in mixes]
+        return Turbulence(OneOf(mixes) if len(mixes) > 1 else mixes[0])
 
 
 def harden_inputs(
-    data: OwnData, model: GivenModel, grid: Grid | None, steps: int | None, batch: int | None
+    data: OwnData,
+    model: GivenModel,
+    grid: Grid | None,
+    steps: int | None,
+    batch: int | None,
+    has_sensor: bool,
 ) -> JobInputs:
     """The first job trains."""
     adapter = model.detector.adapter
@@ -74,7 +80,7 @@ def harden_inputs(
         # The given model has seen the validation frames, so they would favour the least change.
         options = "--keep-classes", "--choose", "last"
     recipe = ArmRecipe(
-        turbulence=training_turbulence(grid),
+        turbulence=training_turbulence(grid, has_sensor),
         train_options=(*options, *(("--batch", str(batch)) if batch else ())),
         average_with_start=AVERAGE_WITH_START,
     )
