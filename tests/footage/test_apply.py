@@ -167,6 +167,17 @@ def test_a_refused_run_changes_nothing(tmp_path, arguments, message):
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("name", ["stack.tif", "moving.png", "moving.webp"])
+def test_a_file_of_several_frames_is_not_cut_to_its_first(tmp_path, name):
+    first, *later = (Image.fromarray(np.roll(SCENE, 9 * step)) for step in range(3))
+    first.save(name, save_all=True, append_images=later)
+
+    assert "holds 3 frames" in run(name, "-o", "out.png", code=1)
+    assert not (tmp_path / "out.png").exists()
+    first.save("one.tif", save_all=True, append_images=[first.reduce(4)])
+    run("one.tif", "-o", "out.png")
+
+
 def test_a_full_disk_gets_one_message_and_keeps_the_old_file(tmp_path):
     resource = pytest.importorskip("resource")
     clip(tmp_path / "in.mkv", count=60)

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from turbgen.apply.outputs import HOLD_16_BITS, HOLD_ALPHA, HOLD_FLOATS
-from turbgen.footage.reader import Footage, Images
+from turbgen.footage.reader import Footage, Images, read_still
 from turbgen.sets.render.seeding import Streams
 from turbgen.simulators.pixels import rounded
-from turbgen.sources.images import read_image
 from turbgen.sources.tones import Tones, tones_of
 
 
@@ -33,7 +32,7 @@ def exposures(footage: Footage, *, filmed: bool) -> Iterator[Exposure]:
         for file, name in zip(footage.files, footage.names, strict=True):
             folder = name.rpartition("/")[0]
             place = (folder, counts[folder]) if filmed else (None, 0)
-            yield Exposure(partial(read_image, file), name, *place)
+            yield Exposure(partial(read_still, file), name, *place)
             counts[folder] += 1
     else:
         clip = footage.path.name
