@@ -10,6 +10,7 @@ import click
 from tqdm import tqdm
 
 from turbgen.benchmark.own_data import OwnData
+from turbgen.cli.advice import advising
 from turbgen.cli.set_options import (
     Command,
     overwrite_option,
@@ -78,7 +79,8 @@ def own_model_options(name: str, runs_flag: str, *but: str) -> Callable[[Command
                 overwrite=overwrite,
                 say=say,
             )
-            return command(data=data, **given | {"ranges": sum(given["ranges"], ())})
+            with advising(runs_flag):
+                return command(data=data, **given | {"ranges": sum(given["ranges"], ())})
 
         decorated: Command = with_data
         for option in reversed(options):
