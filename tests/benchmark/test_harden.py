@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from evaluation.blob_scenes import BLOB_ADAPTER, edit_labels, turbgen, write_source
+from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, write_source
 
 from turbgen.augment import AVERAGE_WITH_START, Draw, Turbulence, recommended
 from turbgen.benchmark.harden.plan import training_turbulence
@@ -97,18 +97,6 @@ def test_a_sweep_scores_it_only_on_frames_that_were_held_out(folder):
     assert refused.exit_code == 1 and "was hardened on 7 of these 10 frames" in refused.stderr
     advised = refused.stderr.rpartition(", and ")[2].strip(".\n").split()
     assert turbgen(*sweep, *advised).exit_code == 0
-
-
-def test_errors_advise_its_own_options(folder):
-    shutil.copy(*sorted(folder.glob("source/images_thermal_train/data/*"))[:2])
-    assert "elsewhere (--runs), or add" in harden(folder, out="other.pt").stderr
-
-    edit_labels(
-        folder / "source",
-        "val",
-        lambda coco: coco["images"][0]["extra_info"].update(video_id="train0"),
-    )
-    assert harden(folder).stderr.endswith("by video again: add --test-share 0.2.\n")
 
 
 def test_a_model_that_cannot_be_trained_is_refused(tmp_path):

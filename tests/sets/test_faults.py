@@ -123,7 +123,7 @@ def test_an_interruption_gives_one_message_and_leaves_no_worker(job, tmp_path, s
 
     assert process.returncode == 1
     assert message in printed
-    assert "Traceback" not in printed
+    assert "Traceback" not in printed, printed
     assert_resumes(command, tmp_path, expected)
 
 
@@ -261,5 +261,5 @@ def test_a_failing_dask_cluster_gives_a_message_and_no_hang(
         printed = process.communicate(timeout=60)[1]
 
     assert message in printed
-    assert "Traceback" not in printed
+    assert "Traceback" not in printed, printed
     assert_resumes(command, out, expected)

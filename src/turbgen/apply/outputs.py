@@ -70,6 +70,8 @@ def _files(footage: Footage, out: Path) -> list[Path]:
         return [out]
     if out.exists() and not out.is_dir():
         raise TurbgenError(f"{out} is a file, but its name is no image's or video's.")
+    if suffix[1:2].isalpha() and footage.path.is_file() and not out.is_dir():
+        raise TurbgenError(f"A {suffix} file cannot be written. Name a .png, a video or a folder.")
     if not isinstance(footage, Images):
         return [out / f"{number:06d}.png" for number in range(1, footage.count + 1)]
     if unknown := [file for file in footage.files if file.suffix.lower() not in IMAGE_SUFFIXES]:

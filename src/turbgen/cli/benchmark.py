@@ -20,7 +20,6 @@ from turbgen.benchmark.profile import Profile, read_profile
 from turbgen.benchmark.report import require_matplotlib
 from turbgen.benchmark.results import HeldOut
 from turbgen.benchmark.run import Benchmark
-from turbgen.cli.advice import advising
 from turbgen.cli.report import print_report
 from turbgen.cli.set_options import overwrite_option, recipe_options, source_options
 from turbgen.cli.simulator_options import plugin_option
@@ -129,12 +128,11 @@ def benchmark(
         python=python,
         say=partial(tqdm.write, file=sys.stderr),  # A progress bar may be running.
     )
-    with advising("--sets" if sets else "--out"):
-        if show_plan:
-            click.echo("\n".join(outline(inputs)))
-            return
-        require_matplotlib()
-        print_report(Benchmark(inputs, allow_cpu).run(), workers=jobs)
+    if show_plan:
+        click.echo("\n".join(outline(inputs)))
+        return
+    require_matplotlib()
+    print_report(Benchmark(inputs, allow_cpu).run(), workers=jobs)
 
 
 def _pop_source_and_settings(given: dict[str, Any]) -> tuple[Source | None, Settings]:

@@ -10,7 +10,6 @@ import click
 from tqdm import tqdm
 
 from turbgen.benchmark.own_data import OwnData
-from turbgen.cli.advice import advising
 from turbgen.cli.set_options import (
     Command,
     overwrite_option,
@@ -79,8 +78,7 @@ def own_model_options(name: str, runs_flag: str, *but: str) -> Callable[[Command
                 overwrite=overwrite,
                 say=say,
             )
-            with advising(runs_flag):
-                return command(data=data, **given | {"ranges": sum(given["ranges"], ())})
+            return command(data=data, **given | {"ranges": sum(given["ranges"], ())})
 
         decorated: Command = with_data
         for option in reversed(options):

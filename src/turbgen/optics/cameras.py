@@ -11,7 +11,7 @@ TABLE_3 = Optics(
     aperture_m=0.029, wavelength_m=10.5e-6, range_m=4000, r0_m=0.0145, focal_length_m=0.013
 )
 # As printed, Table 2 has no turbulence to speak of. This costs a detector what the study's set did.
-ZERNIKE_DEFAULT = replace(TABLE_2, cn2=None, d_over_r0=1.0)
+ZERNIKE_DEFAULT = replace(TABLE_2, cn2=None, r0_m=TABLE_2.aperture_m)
 
 CAMERAS = {
     "table2": TABLE_2,

@@ -76,7 +76,7 @@ def read_contents(folder: Path) -> Contents:
     if not folder.exists():
         return Contents(files=set())
     if not folder.is_dir():
-        raise TurbgenError(f"{folder} is a file. Move it, or choose another --name or --out.")
+        raise TurbgenError(f"{folder} is a file. Move it, or choose another folder for the set.")
     work = folder / WORK
     contents = Contents(files={n for n in list_files(folder) if not n.startswith(f"{WORK}/")})
     if not contents.files:  # A run that stopped before its first frame has no claim on it.

@@ -54,7 +54,7 @@ class Source:
         missing = f"{named[-1].annotations} is missing" if named[-1] else f"{self.root} has none"
         raise TurbgenError(
             f"The {split} sets need a {split} split, and {missing}. Complete the dataset, or split "
-            f"what is there three ways:\n{self.commands_to_split()}"
+            f"what is there three ways with --test-share, as in:\n{self.commands_to_split()}"
         )
 
     def read(self, split: Literal["train", "test"]) -> Dataset:
@@ -85,7 +85,7 @@ class Source:
                 raise TurbgenError(
                     f"{seen[shared[0]].annotations} and {at.annotations} both hold frames of video "
                     f"{some_of(shared, 3)}, so scores would be inflated. Split the source by video "
-                    f"again:\n{self.commands_to_split()}"
+                    f"again with --test-share, as in:\n{self.commands_to_split()}"
                 )
             seen |= dict.fromkeys(videos, at)
 

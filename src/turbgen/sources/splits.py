@@ -71,7 +71,7 @@ def split_dataset(dataset: Dataset, rule: SplitRule) -> dict[str, Dataset]:
     if empty := [split for split in frames if not frames[split]]:
         raise TurbgenError(
             f"No frame is left for {empty[0]}: the sets in this folder already use them all "
-            "otherwise. Choose another --out."
+            "otherwise. Choose another folder."
         )
     for split, share in shares.items():
         notes += _unfair_classes(dataset, frames[split], split, share, rule.by)

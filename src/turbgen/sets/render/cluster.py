@@ -36,6 +36,16 @@ class _Backend(DaskDistributedBackend):
 
 
 @contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+@contextmanager
 def dask_workers(address: str) -> Iterator[int]:
     """Send joblib's work to the scheduler at ``address``. Yields how many workers to plan for."""
     try:
@@ -45,7 +55,13 @@ def dask_workers(address: str) -> Iterator[int]:
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
             "the address that it prints."
         ) from error
-    with client, parallel_config(backend := _Backend(client=client)):
+    # The client logs a traceback when it loses the scheduler, which has its own message below.
+    with (
+        _silenced("distributed.client"),
+        _silenced("tornado.application"),
+        client,
+        parallel_config(backend := _Backend(client=client)),
+    ):
         if not client.nthreads():
             logging.getLogger(__name__).warning("Waiting for a worker to join %s.", address)
         try:

@@ -61,7 +61,8 @@ def refuse_losses(surveys: list[Survey]) -> None:
         raise TurbgenError(
             "This run would discard finished work, so nothing was changed.\n  "
             + some_of(losses, 12, "\n  ")
-            + "\nPut the new sets elsewhere (--out, or --name), or add --overwrite to go ahead."
+            + "\nAdd --overwrite to go ahead, or put the new sets in another folder. make-train "
+            "and make-test also take a --name for them."
         )
 
 
@@ -80,6 +81,6 @@ def refuse_overlap(out: Path, surveys: list[Survey]) -> None:
             if other.recipe.split != new.recipe.split and (shared := overlap(new, other)):
                 raise TurbgenError(
                     f"{shared} Nothing was changed. Sets that are split differently belong in "
-                    "different folders. To split this source three ways:\n"
+                    "different folders. --test-share splits this source three ways, as in:\n"
                     + found.plan.source.commands_to_split(out)
                 )

@@ -50,7 +50,7 @@ def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
     if foreign := contents.foreign_files:
         raise TurbgenError(
             f"{plan.folder} holds files that turbgen did not write: {some_of(foreign)}. Nothing "
-            "was changed. Choose another --name or --out, or move what is in the way."
+            "was changed. Choose another folder, or move what is in the way."
         )
     source = f"{plan.dataset.images.absolute()}/"
     origins = []
