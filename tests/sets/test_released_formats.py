@@ -27,5 +27,6 @@ def test_a_released_manifest_is_intact_and_reproduces(path, tmp_path):
     assert again["files"]["annotations.json"] == released["files"]["annotations.json"]
 
 
-def test_format_1_has_its_fixtures():
-    assert sum("format-1" in path.parts for path in MANIFESTS) == 19
+@pytest.mark.parametrize(("version", "count"), [(1, 19), (2, 9)])
+def test_each_format_has_its_fixtures(version, count):
+    assert sum(f"format-{version}" in path.parts for path in MANIFESTS) == count
