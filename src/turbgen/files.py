@@ -5,6 +5,7 @@ import os
 import unicodedata
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -31,6 +32,21 @@ def sha256_of_file(path: Path | str) -> str:
     finally:
         os.close(descriptor)
     return digest.hexdigest()
+
+
+def sha256_if_readable(path: Path | str) -> str | None:
+    try:
+        return sha256_of_file(path)
+    except OSError:
+        return None
+
+
+def sha256_of_each(paths: list[str]) -> list[str | None]:
+    """On several threads, so that rendering does not wait on one core. None where unreadable."""
+    shares = [paths[start : start + 256] for start in range(0, len(paths), 256)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        hashed = pool.map(lambda share: [sha256_if_readable(path) for path in share], shares)
+        return [sha256 for share in hashed for sha256 in share]
 
 
 def read_at_most(path: Path, limit_bytes: int, kind: str) -> bytes:

@@ -143,7 +143,7 @@ def _follow_edges(strip: np.ndarray, low: float, high: float) -> tuple[float, fl
     def follow(edge: float) -> float:
         # An edge lies between two columns of pixels.
         beside = strip[:, _span(edge - 0.5, edge + 0.5, size)]
-        return min(max(edge + math.fsum(beside.flat) / beside.size, 0.0), size)
+        return min(max(edge + math.fsum(beside.ravel().tolist()) / beside.size, 0.0), size)
 
     low, high = follow(low), follow(high)
     if high - low < least:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Literal
 
-from turbgen.files import sha256_of_file
+from turbgen.files import sha256_of_each
 from turbgen.sources.dataset import Dataset, SourceFrame
 from turbgen.sources.formats.folders import split_named
 from turbgen.sources.names import natural_order, original_of
@@ -124,11 +124,10 @@ class Grouping:
         for frame in self._frames:
             with suppress(OSError):
                 by_size[os.stat(self._folder + frame.pixel_file).st_size].append(frame)  # noqa: PTH116
-        for size, frames in by_size.items():
-            for frame in frames if size and len(frames) > 1 else ():
-                with suppress(OSError):
-                    content = sha256_of_file(self._folder + frame.pixel_file)
-                    by_content[content].append(frame.file_name)
+        alike = [f for size, frames in by_size.items() if size and len(frames) > 1 for f in frames]
+        hashes = sha256_of_each([self._folder + frame.pixel_file for frame in alike])
+        for frame, content in zip(alike, hashes, strict=True):
+            by_content[content or frame.file_name].append(frame.file_name)
         return [names for names in by_content.values() if len(names) > 1]
 
 

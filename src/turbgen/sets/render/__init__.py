@@ -53,7 +53,7 @@ def render_sets(
     with ExitStack() as stack:
         for path in sorted(plan.folder for plan in plans):
             stack.enter_context(locked(path))
-        source_hashes = Hashes()
+        source_hashes: Hashes = {}
         surveys = [survey(plan, source_hashes) for plan in plans]
         del source_hashes
         kept = [len(found.done) for found in surveys]

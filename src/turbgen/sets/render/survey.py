@@ -3,12 +3,11 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
 from turbgen.errors import TurbgenError, counted, some_of
-from turbgen.files import sha256_of, sha256_of_file
+from turbgen.files import sha256_if_readable, sha256_of, sha256_of_each
 from turbgen.sets.annotations import credit_of, labels_sha256
 from turbgen.sets.folder import Contents, read_contents
 from turbgen.sets.journal import Entry
@@ -16,7 +15,6 @@ from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES
 from turbgen.sets.overlap import Origin
 from turbgen.sets.plan import SetPlan
 from turbgen.sources.dataset import SourceFrame
-from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 _NOTHING_TO_LOSE = None, sha256_of(b"")
 _DROPPED = "would be deleted, being no longer in the source"
@@ -37,11 +35,8 @@ class Survey:
     is_whole: bool = False
 
 
-class Hashes(dict[str, str | None]):
-    """Hashes of source files by path, each taken once. None if the file cannot be read."""
-
-    def __missing__(self, path: str) -> str | None:
-        return self.setdefault(path, _sha256_if_readable(path))
+Hashes = dict[str, str | None]
+"""Of source files by path, so that each is taken once. None if the file cannot be read."""
 
 
 def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
@@ -53,9 +48,12 @@ def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
             "was changed. Choose another folder, or move what is in the way."
         )
     source = f"{plan.dataset.images.absolute()}/"
+    paths = [source + frame.pixel_file for frame in plan.dataset.frames]
+    new = [path for path in paths if path not in source_hashes]
+    source_hashes.update(zip(new, sha256_of_each(new), strict=True))
     origins = []
-    for frame in plan.dataset.frames:
-        sha256 = source_hashes[source + frame.pixel_file]
+    for frame, path in zip(plan.dataset.frames, paths, strict=True):
+        sha256 = source_hashes[path]
         origins.append(
             Origin(frame.file_name, None if sha256 in _NOTHING_TO_LOSE else sha256, frame.video_id)
         )
@@ -77,7 +75,7 @@ def _compare_frames(found: Survey) -> None:
     for frame, origin in zip(plan.dataset.frames, found.origins, strict=True):
         if frame.name not in contents.entries:
             continue
-        on_disk = _sha256_if_readable(images + frame.name)
+        on_disk = sha256_if_readable(images + frame.name)
         written = [entry for entry in contents.entries[frame.name] if entry.file_sha256 == on_disk]
         same_image = [
             entry
@@ -107,7 +105,7 @@ def _compare_the_rest(found: Survey) -> None:
     plan, manifest = found.plan, found.contents.manifest
     if found.contents.is_unfinished:
         return
-    on_disk = {name: _sha256_if_readable(plan.folder / name) for name in (ANNOTATIONS, CARD)}
+    on_disk = {name: sha256_if_readable(plan.folder / name) for name in (ANNOTATIONS, CARD)}
     written = {name: manifest.files[name] if manifest else None for name in on_disk}
     found.losses += [
         f"{name} has changed since turbgen wrote it and would be replaced"
@@ -130,10 +128,3 @@ def _with_id(entry: Entry, frame: SourceFrame) -> Entry:
     if entry.record.id == frame.id:
         return entry
     return msgspec.structs.replace(entry, record=msgspec.structs.replace(entry.record, id=frame.id))
-
-
-def _sha256_if_readable(path: Path | str) -> str | None:
-    try:
-        return sha256_of(video_frame_bytes(path)) if is_video_frame(path) else sha256_of_file(path)
-    except OSError:
-        return None
