@@ -194,3 +194,19 @@ def test_the_kind_of_model_is_found_without_running_it(tmp_path):
     for path, message in ((config, "needs a checkpoint"), (tmp_path / "notes.pt", "is no model")):
         with pytest.raises(TurbgenError, match=message):
             given_model(str(path))
+
+
+def test_an_mmdet_model_depends_on_every_file_that_its_config_inherits(tmp_path):
+    files = {
+        "mine/config.py": "_base_ = ['../middle.py', 'mmdet::rtmdet/x.py']",
+        "middle.py": "with read_base():\n    from .bases.top import *",
+        "bases/top.py": "_base_ = '../middle.py'",
+        "a.pth": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    model = given_model(f"{tmp_path / 'mine/config.py'},{tmp_path / 'a.pth'}")
+
+    assert model.detector.depends_on == tuple(str(tmp_path / name) for name in list(files)[:3])

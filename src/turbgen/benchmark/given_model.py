@@ -4,6 +4,7 @@ import ast
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def given_model(text: str) -> GivenModel:
         label=text,
         predict_options=("--config", *config) if config else (),
         train_options=("--config", *config) if config else (),
-        depends_on=config,
+        depends_on=tuple(map(str, _with_bases(Path(config[0]), {}))) if config else (),
     )
     named = [weights, *([program] if program else [])]
     key = digest_of([content_digest(Path(n)) if is_local(n) else n for n in named])
@@ -134,3 +135,20 @@ def _is_mmdet_config(program: Path) -> bool:
     assigned = {ast.unparse(t) for n in tree.body if isinstance(n, ast.Assign) for t in n.targets}
     has_model = bool(assigned & {"model", "_base_"}) or b"read_base()" in source
     return has_model and not re.search(rb"--checkpoint|__main__", source)
+
+
+def _with_bases(config: Path, found: dict[Path, None]) -> dict[Path, None]:
+    """A config and the files that it inherits from, by ``_base_`` or by a relative import."""
+    if config in found or not config.is_file():  # mmdet reports one that is missing.
+        return found
+    found[config] = None
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(config.read_bytes())):
+            names: list[object] = []
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "_base_":
+                names = [c.value for c in ast.walk(node.value) if isinstance(c, ast.Constant)]
+            elif isinstance(node, ast.ImportFrom) and node.level and node.module:
+                names = ["../" * (node.level - 1) + node.module.replace(".", "/") + ".py"]
+            for name in names:
+                _with_bases((config.parent / str(name)).resolve(), found)
+    return found
