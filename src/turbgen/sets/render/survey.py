@@ -15,6 +15,7 @@ from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES
 from turbgen.sets.overlap import Origin
 from turbgen.sets.plan import SetPlan
 from turbgen.sources.dataset import SourceFrame
+from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 _NOTHING_TO_LOSE = None, sha256_of(b"")
 _DROPPED = "would be deleted, being no longer in the source"
@@ -50,7 +51,11 @@ def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
     source = f"{plan.dataset.images.absolute()}/"
     paths = [source + frame.pixel_file for frame in plan.dataset.frames]
     new = [path for path in paths if path not in source_hashes]
-    source_hashes.update(zip(new, sha256_of_each(new), strict=True))
+    # A video is decoded in order, on one thread.
+    hashes = (
+        map(_sha256_of_video_frame, new) if new and is_video_frame(new[0]) else sha256_of_each(new)
+    )
+    source_hashes.update(zip(new, hashes, strict=True))
     origins = []
     for frame, path in zip(plan.dataset.frames, paths, strict=True):
         sha256 = source_hashes[path]
@@ -128,3 +133,10 @@ def _with_id(entry: Entry, frame: SourceFrame) -> Entry:
     if entry.record.id == frame.id:
         return entry
     return msgspec.structs.replace(entry, record=msgspec.structs.replace(entry.record, id=frame.id))
+
+
+def _sha256_of_video_frame(path: str) -> str | None:
+    try:
+        return sha256_of(video_frame_bytes(path))
+    except OSError:
+        return None
