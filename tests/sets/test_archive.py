@@ -74,32 +74,18 @@ def test_pack_refuses_a_damaged_set_and_replaces_no_other_file(archive, made, tm
     assert not (tmp_path / "new.tar").exists()
 
 
-def is_refused_or_whole(data, original, folder):
-    """Whether it was refused. Damage that is not must lie in the padding between files."""
-    try:
-        unpack_sets(io.BytesIO(data), folder)
-    except TurbgenError:
-        assert not folder.exists()
-        return True
-    assert snapshot(folder) == snapshot(original)
-    shutil.rmtree(folder)
-    return False
-
-
-def test_one_flipped_bit_in_any_block_never_gives_other_files(archive, made, tmp_path):
-    data, draw, refused = archive.read_bytes(), random.Random(0), []
+def test_one_flipped_bit_in_any_block_is_refused(archive, tmp_path):
+    data, draw = archive.read_bytes(), random.Random(0)
     for block in range(0, len(data), 512):
         for place in (block + draw.randrange(512), block + 155):
             flipped = bytearray(data)
             flipped[place] ^= 1 << draw.randrange(8)
-            refused.append(is_refused_or_whole(flipped, made.parent, tmp_path / "received"))
-    assert sum(refused) > 0.8 * len(refused)
+            refusal(flipped, tmp_path)
 
 
-def test_an_archive_cut_anywhere_before_its_end_mark_is_refused(archive, tmp_path):
+def test_an_archive_cut_anywhere_is_refused(archive, tmp_path):
     data = archive.read_bytes()
-    end = len(data.rstrip(b"\0")) + 1024
-    for length in (*range(0, end, 512), 700, end - 1):
+    for length in (*range(0, len(data), 512), 700, len(data) - 1):
         assert "is refused" in refusal(data[:length], tmp_path)
 
 

@@ -101,7 +101,7 @@ def test_augmented_copies_stay_together(by):
 
     train, val = split(images, by=by).values()
 
-    assert 50 <= len(val) <= 72
+    assert len(val) == 60
     assert {f.file_name[:4] for f in train}.isdisjoint(f.file_name[:4] for f in val)
 
 

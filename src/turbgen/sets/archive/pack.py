@@ -14,7 +14,7 @@ from turbgen.sets.plan import check_set_name
 from turbgen.sets.verify import verify_set
 
 OWNER = "turbgen"
-"""Of every member."""
+"""The owner of every member, by which ``unpack`` knows that it can check each byte."""
 
 Packed = dict[Path, Manifest]
 
@@ -71,20 +71,20 @@ def archive_bytes(packed: Packed) -> Iterator[bytes]:
             for piece in _member(folder, name, manifest.files.get(name)):
                 length += len(piece)
                 yield piece
-    yield _trailer(length)
+    yield trailer(length)
 
 
-def _header(name: str, size: int) -> bytes:
+def header(name: str, size: int) -> bytes:
     member = tarfile.TarInfo(name)
     member.size, member.mode, member.uname, member.gname = size, 0o644, OWNER, OWNER
     return member.tobuf(tarfile.PAX_FORMAT, "utf-8")
 
 
-def _padding(size: int) -> bytes:
+def padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
 
 
-def _trailer(length: int) -> bytes:
+def trailer(length: int) -> bytes:
     """Two empty blocks, then as many as fill the last record."""
     end = 2 * tarfile.BLOCKSIZE
     return bytes(end + -(length + end) % tarfile.RECORDSIZE)
@@ -94,10 +94,10 @@ def _member(folder: Path, name: str, sha256: str | None) -> Iterator[bytes]:
     digest = hashlib.sha256()
     with (folder / name).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
-        yield _header(f"{folder.name}/{name}", size)
+        yield header(f"{folder.name}/{name}", size)
         while chunk := file.read(CHUNK_BYTES):
             digest.update(chunk)
             yield chunk
     if sha256 not in (None, digest.hexdigest()):
         raise TurbgenError(f"{folder / name} changed while it was being packed. Pack it again.")
-    yield _padding(size)
+    yield padding(size)

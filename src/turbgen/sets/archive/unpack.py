@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import IO, Any
 
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import CHUNK_BYTES, is_clutter, locked, stays_inside
-from turbgen.sets.archive.pack import OWNER
+from turbgen.sets.archive.pack import OWNER, header, padding, trailer
 from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
 from turbgen.sets.manifest import Manifest, NewerFormatError, decode_manifest
 from turbgen.sets.verify import verify_files, verify_set
@@ -22,18 +23,26 @@ class _RefusedError(TurbgenError):
     """The archive itself is at fault."""
 
 
-class _CountingStream:
-    """Notes a stream's length, and where its closing zeros begin."""
+class _Tally:
+    """The length and checksum of a stream of bytes, and where its closing zeros begin."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
-        self.stream, self.length, self.zeros_from = stream, 0, 0
+    def __init__(self) -> None:
+        self.length = self.crc = self.zeros_from = 0
 
-    def read(self, size: int) -> bytes:
-        data = self.stream.read(size)
+    def add(self, data: bytes) -> bytes:
         if used := len(data.rstrip(b"\0")):
             self.zeros_from = self.length + used
         self.length += len(data)
+        self.crc = zlib.crc32(data, self.crc)
         return data
+
+
+class _CountingStream:
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream, self.tally = stream, _Tally()
+
+    def read(self, size: int) -> bytes:
+        return self.tally.add(self.stream.read(size))
 
 
 def unpack_sets(stream: IO[bytes], out: Path, label: str = "The archive") -> dict[Path, Manifest]:
@@ -81,31 +90,39 @@ def _staging(out: Path) -> Iterator[Path]:
 
 
 def _extract(stream: IO[bytes], staging: Path) -> bool:
-    """Returns whether the archive ends as it should."""
+    """Returns whether the bytes that belong to no file are as they should be."""
     reader: Any = _CountingStream(stream)
+    repacked, is_ours = _Tally(), False
     with tarfile.open(fileobj=reader, mode="r|", bufsize=2**14, encoding="utf-8") as tar:
         while member := tar.next():
             tar.members.clear()  # type: ignore[attr-defined]
-            parts = member.name.split("/")
+            is_ours |= member.uname == OWNER
             # turbgen's own members are all listed, and a frame's name may look like clutter.
-            if member.uname != OWNER and any(map(is_clutter, parts)):
+            if member.uname != OWNER and any(map(is_clutter, member.name.split("/"))):
                 continue
             name = _checked_name(member)
             if member.isdir():
                 continue
             path, content = staging / name, tar.extractfile(member)
             assert content is not None
+            repacked.add(header(name, member.size))
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with path.open("xb") as file:
-                    shutil.copyfileobj(content, file, CHUNK_BYTES)
+                    while chunk := content.read(CHUNK_BYTES):
+                        file.write(repacked.add(chunk))
             except FileExistsError as error:
                 raise _RefusedError(f"it holds {name!r} twice") from error
+            repacked.add(padding(member.size))
         end = tar.offset
     while reader.read(CHUNK_BYTES):
         pass
+    read = reader.tally
+    if is_ours:
+        repacked.add(trailer(repacked.length))
+        return (read.length, read.crc) == (repacked.length, repacked.crc)
     # tarfile takes a damaged header, or the lack of one, for the end of the archive.
-    return bool(reader.zeros_from <= end <= reader.length - 2 * tarfile.BLOCKSIZE)
+    return read.zeros_from <= end <= read.length - 2 * tarfile.BLOCKSIZE
 
 
 def _checked_name(member: tarfile.TarInfo) -> str:
