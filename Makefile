@@ -40,5 +40,9 @@ $(DEV): $(CORE)
 
 include scripts/detectors.mk
 
-speed: $(DETECTORS)
+.venv-detectors/.installed-peers: $(DETECTORS) scripts/speed/requirements.txt
+	$(DETECTOR_BIN)/pip install --quiet -r scripts/speed/requirements.txt -c $(DETECTOR_REQUIREMENTS)
+	touch $@
+
+speed: .venv-detectors/.installed-peers
 	$(DETECTOR_BIN)/python scripts/speed $(ARGS)

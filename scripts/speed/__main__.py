@@ -1,6 +1,6 @@
 """Time turbgen on one thread, each figure beside its baseline in the same run.
 
-    python scripts/speed [--source FLIR_ADAS_v2] [--only simulators,commands,training]
+    python scripts/speed [--source FLIR_ADAS_v2] [--only PART,PART]
 
 It needs the detector environment and Linux. Without a source it uses demo scenes, saved as JPEG.
 The exit status is 1 if a target is missed.
@@ -10,22 +10,24 @@ import argparse
 import os
 import sys
 import tempfile
+import warnings
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("simulators", "commands", "training")
+PARTS = ("simulators", "transform", "video", "commands", "memory", "training", "scaling", "reading")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--source", type=Path)
-    parser.add_argument("--only", default=",".join(PARTS))
+    parser.add_argument("--only", default=",".join(PARTS), help=", ".join(PARTS))
     arguments = parser.parse_args()
     if unknown := set(arguments.only.split(",")) - set(PARTS):
         parser.error(f"--only takes {', '.join(PARTS)}, not {', '.join(unknown)}")
 
     # Read as the libraries load, so the imports come after.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NO_ALBUMENTATIONS_UPDATE="1")
+    warnings.filterwarnings("ignore", "This path is outside")
     import cv2
     import torch
     from timing import jpeg_frames

@@ -1,17 +1,14 @@
 """Whole commands: a frame from file to file, workers, memory and start-up."""
 
 import hashlib
-import os
 import shutil
-import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
-from timing import Row, cpu_seconds, ms, repeated_source
+from timing import TURBGEN, Row, cpu_seconds, ms, repeated_source, run
 
 from turbgen import Geometric
 from turbgen.sets.plan import plan_train
@@ -19,7 +16,6 @@ from turbgen.sets.render import render_sets
 from turbgen.sets.render.png import encode_png
 from turbgen.sources.source import Source
 
-TURBGEN = (sys.executable, "-m", "turbgen")
 PARALLEL_FRAMES = 10_742  # FLIR's train split
 FIRST_FRAME = """
 import sys, numpy, turbgen
@@ -27,21 +23,6 @@ from turbgen.optics.cameras import TABLE_3
 simulator = getattr(turbgen, sys.argv[1])(TABLE_3)
 simulator(numpy.zeros((512, 640), "u1"), numpy.random.default_rng(0))
 """
-# One process that does a worker's job, and the parent's too. Linux reports its peak.
-PEAK_MEMORY = """
-from turbgen.cli import main
-main(standalone_mode=False)
-print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
-"""
-
-
-def run(*command: object, **variables: str) -> tuple[float, str]:
-    """Wall seconds and standard output."""
-    start = time.perf_counter()
-    done = subprocess.run(
-        [*map(str, command)], env=os.environ | variables, check=True, capture_output=True, text=True
-    )
-    return time.perf_counter() - start, done.stdout
 
 
 def frame_rows(files: list[Path], source: Path, out: Path) -> Iterator[Row]:
@@ -89,12 +70,6 @@ def rows(files: list[Path], scratch: Path) -> Iterator[Row]:
     one, two = seconds
     name = f"Two workers, make-train on {PARALLEL_FRAMES:,} frames"
     yield Row(name, f"{two:.1f} s", f"one worker {one:.1f} s", one / two, "× faster", 1.8)
-
-    for sim in ("geometric", "zernike", "p2s"):
-        shutil.rmtree(out)
-        options = "--sim", sim, "--source", small, "--out", out, "--jobs", 1, "--limit", 20
-        peak_kb = run(sys.executable, "-c", PEAK_MEMORY, "make-train", *options)[1].split()[-1]
-        yield Row(f"Memory of a worker, {sim}", "", "", int(peak_kb) / 1000, " MB", most=400)
 
     for kind in ("Zernike", "P2S"):
         empty = str(scratch / f"cache-{kind}")

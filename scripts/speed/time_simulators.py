@@ -13,7 +13,7 @@ from torch import nn
 
 from turbgen import P2S, Geometric, Zernike
 from turbgen.optics.cameras import CAMERAS, TABLE_3
-from turbgen.simulators import Stage
+from turbgen.simulators import Chain, Sensor, Stage
 
 
 def scipy_geometric(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -71,6 +71,11 @@ def rows(files: list[Path], _: Path) -> Iterator[Row]:
         for camera in (name for name in CAMERAS if name.startswith("long-range")):
             (ours,) = cpu_seconds(timed(kind(CAMERAS[camera])), rounds=5)
             yield Row(f"{kind.__name__}, {camera}", ms(ours), "", ours, " s", most=0.3)
+
+    blurred, noisy = cpu_seconds(
+        timed(Geometric()), timed(Chain([Geometric(), Sensor()])), rounds=40
+    )
+    yield Row("Sensor", ms(noisy - blurred), f"geometric {ms(blurred)}", noisy / blurred - 1, "×")
 
     large = cv2.resize(frame(0), None, fx=10**0.5, fy=10**0.5)
     for each in (Geometric(), *optical):

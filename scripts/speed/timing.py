@@ -1,10 +1,14 @@
 """Frames to time, the clock, and a row of results."""
 
 import json
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +17,14 @@ from turbgen.demo.source import write_demo_source
 from turbgen.sources.source import Source
 
 FRAMES = 16
+TURBGEN = (sys.executable, "-m", "turbgen")
+# The child reports its own peak: Linux would count this process's memory in its ru_maxrss.
+_MEASURED = """
+import atexit
+from turbgen.cli import main
+atexit.register(lambda: print(open("/proc/self/status").read()))
+main()
+"""
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,28 @@ def cpu_seconds(*calls: Callable[[int], object], rounds: int) -> list[float]:
             call(turn)
             times[turn, number] = time.process_time() - start
     return np.median(times[1:], axis=0).tolist()
+
+
+def run(*command: object, **variables: str) -> tuple[float, str]:
+    """Wall seconds and standard output."""
+    start = time.perf_counter()
+    done = subprocess.run(
+        [*map(str, command)], env=os.environ | variables, check=True, capture_output=True, text=True
+    )
+    return time.perf_counter() - start, done.stdout
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    peak_mb: float
+
+
+def cost_of(*arguments: object) -> Cost:
+    """Of one turbgen command. With one job, its process does a worker's part and the parent's."""
+    before = os.times()
+    status = run(sys.executable, "-c", _MEASURED, *arguments)[1]
+    peak_kb = int(status.rpartition("VmHWM:")[2].split()[0])
+    return Cost(sum(os.times()[2:4]) - sum(before[2:4]), peak_kb / 1000)
 
 
 def jpeg_frames(source: Path | None, scratch: Path) -> list[Path]:

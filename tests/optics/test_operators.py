@@ -69,11 +69,11 @@ def test_coarse_noise_has_the_correlation_of_filtered_white_noise(sigma_px):
 
 
 def test_convolving_by_an_otf_mirrors_the_borders():
-    image = noise(37, 53)
-    rows, columns = np.arange(37) / 74, np.arange(53) / 106
+    image = noise(35, 55)
+    rows, columns = np.arange(35) / 70, np.arange(55) / 110
     otf = np.exp(-2 * np.pi**2 * 2.0**2 * (rows[:, None] ** 2 + columns**2))
 
-    blurred = convolve(image[None], [otf])[0, 0]
+    blurred = convolve(image[None], lambda rows: otf[None, rows])[0][0]
 
     assert blurred == pytest.approx(ndimage.gaussian_filter(image, 2.0, truncate=8), abs=1e-7)
 
@@ -86,7 +86,7 @@ def test_scattering_mixed_kernels_equals_weighted_invariant_convolutions(grid_px
 
     light, cover = scatter(
         np.stack([image, np.ones_like(image)]),
-        np.einsum("myx,mt->ytx", nodes, basis),
+        np.einsum("myx,mt->yxt", nodes, basis),
         window,
         grid_px,
     )

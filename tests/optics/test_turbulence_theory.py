@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy import fft, special
 
-from turbgen.optics.fields import Geometry, field_sampler
+from turbgen.optics.field_layout import field_layout
+from turbgen.optics.fields import Geometry
 from turbgen.optics.modes import mode_covariance, zernike
 from turbgen.optics.psf import Window, exact_psfs
 from turbgen.optics.spectrum import path_spectrum
@@ -61,7 +62,7 @@ def pupil_sum_covariance(offset, profile):
 def test_fields_have_the_whole_path_s_cross_covariance(profile):
     scale, grid, shape = 0.02, 4, (96, 96)
     geometry = Geometry(profile, scale, grid)
-    sampler = field_sampler(geometry, shape)
+    sampler = field_layout(geometry, shape, True).sampler
     # What is finer than the grid is not drawn, and is uncorrelated three nodes away.
     at_zero = (
         pupil_sum_covariance((0, 0), profile) - (NOLL - geometry.resolved_covariance())[:10, :10]
@@ -93,7 +94,7 @@ def test_fields_have_the_whole_path_s_cross_covariance(profile):
 
 
 def test_opposite_edges_are_as_unlike_as_theory_says_not_neighbours():
-    sampler = field_sampler(Geometry((1.0,), 1.0, 16), (64, 101))
+    sampler = field_layout(Geometry((1.0,), 1.0, 16), (64, 101), True).sampler
     rng = np.random.default_rng(0)
     noise = rng.standard_normal((500, 2 * sampler.noise_size), np.float32).view(np.complex64)
     tilt = np.array([sampler(each, fft)[0][1] for each in noise])
@@ -125,3 +126,22 @@ def test_coma_moves_the_centroid_the_way_its_mean_gradient_points(noll, axis):
     # The mean gradient of √8 (3ρ³ - 2ρ) cos θ is √2 times that of tilt, which moves 4/π px.
     assert centroid_px[axis] == pytest.approx(0.3 * 2**0.5 * 4 / np.pi, rel=0.15)
     assert centroid_px[1 - axis] == pytest.approx(0, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(16, 1500), (1500, 16)])
+def test_a_strip_that_is_padded_less_keeps_the_differential_tilt_of_theory(shape):
+    scale, lags = 0.02, (8, 15, 60, 300, 1400)
+    layout = field_layout(Geometry((1.0,), scale, 16), shape, False)
+    rng = np.random.default_rng(0)
+    assert min(layout.padded) < 100
+    tilts = np.array([layout.sampler(layout.still_noise(rng), fft)[0][1] for _ in range(150)])
+
+    for axis, lag in ((axis, lag) for axis in (0, 1) for lag in lags if lag < shape[axis]):
+        lines = np.moveaxis(tilts, axis + 1, 1)
+        samples = ((lines[:, lag:] - lines[:, :-lag]) ** 2).mean(axis=(1, 2))
+        offset = np.eye(2)[axis] * lag * scale
+        expected = pupil_sum_covariance((0, 0), (1.0,)) - pupil_sum_covariance(offset, (1.0,))
+        # What is finer than a pixel is not drawn.
+        expected = 2 * (expected - (NOLL - layout.geometry.resolved_covariance())[:10, :10])[0, 0]
+        error = 4 * samples.std() / np.sqrt(len(samples))
+        assert samples.mean() == pytest.approx(expected, abs=error + 0.05 * expected)

@@ -105,8 +105,8 @@ def test_p2s_psfs_that_are_off_by_three_percent_are_caught(gain):
 def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, monkeypatch):
     draw = P2S.draw_fields
 
-    def too_much_tilt(*arguments):
-        tilt, modes = draw(*arguments)
+    def too_much_tilt(*arguments, **options):
+        tilt, modes = draw(*arguments, **options)
         return 2**0.5 * tilt, modes
 
     monkeypatch.setattr(P2S, "draw_fields", too_much_tilt)

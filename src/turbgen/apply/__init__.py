@@ -41,7 +41,7 @@ def apply_simulator(
     """
     files = output_files(footage, out, overwrite=overwrite)
     fps = fps or (float(footage.fps) if footage.fps else None)
-    streams = Streams(simulator.filmed_at(fps), seed, "apply")
+    streams = Streams(simulator.filmed_at(fps), seed, "apply", exact=False)
     rendered = partial(render, streams=streams, is_video=not isinstance(footage, Images))
     frames = exposures(footage, filmed=fps is not None)
 

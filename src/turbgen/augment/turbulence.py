@@ -121,7 +121,7 @@ class Turbulence:
         strength = scale * min(low + (high - low) * share, high)
         if chance >= self.p or strength == 0:
             return Distorted(image)
-        frame = _at(simulator, strength)(image, rng)
+        frame = _at(simulator, strength)(image, rng, exact=False)
         followed: Frame | None = frame
         if self.boxes == "keep":
             followed = None if frame.scale == 1 else Frame(frame.image, scale=frame.scale)

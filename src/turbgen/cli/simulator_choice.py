@@ -223,15 +223,12 @@ class SimulatorChoice:
         is_camera = self._preset in CAMERAS.keys() - {"table2", "table3"} or self._among(_CAMERA)
         by_default = is_camera and name in _OPTICAL_SIMULATORS and not self._recipes
         by_default = by_default or bool(self._among(_SOURCE_RANGE))
-        sensors = [recipe for recipe in recipes if recipe["name"] == "sensor"]
+        sensors = [recipe for recipe in recipes if _is_sensor(recipe)]
         if self.given.get("sensor") is False:
             recipes = [recipe for recipe in recipes if recipe not in sensors]
         elif not sensors and (by_default or stated or "sensor" in self.given):
             recipes.append({"name": "sensor"})
-        return [
-            simulator_from_recipe(recipe | (stated if recipe["name"] == "sensor" else {}))
-            for recipe in recipes
-        ]
+        return [simulator_from_recipe(_with_sensor(recipe, stated)) for recipe in recipes]
 
     def _refuse_borrowed_optics(self) -> None:
         if self._recipes or self._preset not in _TABLES or not self._among(_CAMERA):
@@ -256,6 +253,26 @@ class SimulatorChoice:
     def _at_most_one(self, keys: Iterable[str]) -> None:
         if len(clash := self._among(keys)) > 1:
             raise TurbgenError(f"{_flags(clash)} set the same thing. Give one of them.")
+
+
+def _is_sensor(recipe: dict[str, Any]) -> bool:
+    """A mixture that gives some frames a sensor, and leaves the rest, counts as one."""
+    names = [option.get("name") for option in _options(recipe) or [recipe]]
+    return "sensor" in names and all(name in ("sensor", "clean") for name in names)
+
+
+def _with_sensor(recipe: dict[str, Any], stated: dict[str, Any]) -> dict[str, Any]:
+    if not _is_sensor(recipe):
+        return recipe
+    if options := _options(recipe):
+        return recipe | {"options": [_with_sensor(option, stated) for option in options]}
+    return recipe | stated
+
+
+def _options(recipe: dict[str, Any]) -> list[dict[str, Any]]:
+    options = recipe.get("options") if recipe.get("name") == "one-of" else None
+    is_sound = isinstance(options, list) and all(isinstance(each, dict) for each in options)
+    return recipe["options"] if is_sound else []
 
 
 def _changed(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -24,8 +24,13 @@ from turbgen.validation import output, suite
     help="Folder for the tables and plots.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--single-precision", is_flag=True, help="Measure them as training and `apply` run them."
+)
 @simulator_options(later_stages=False)
-def validate(sim: str | None, out: Path, seed: int, choice: SimulatorChoice) -> None:
+def validate(
+    sim: str | None, out: Path, seed: int, single_precision: bool, choice: SimulatorChoice
+) -> None:
     """Measure the optical simulators against theory, and exit with 1 on a miss.
 
     The optics are the study's Table 3 unless you choose others. The atmosphere is measured alone,
@@ -48,10 +53,13 @@ def validate(sim: str | None, out: Path, seed: int, choice: SimulatorChoice) -> 
     misses = 0
     for simulator in simulators:
         title = f"{simulator.name}, {choice.label}, D/r0 = {simulator.strength:.3g}"
-        checks = list(tqdm(suite.validate(simulator, seed), title, unit=" checks", disable=None))
+        title += ", single precision" * single_precision
+        measured = suite.validate(simulator, seed, exact=not single_precision)
+        checks = list(tqdm(measured, title, unit=" checks", disable=None))
         text = f"# {title}\n\n{output.table(checks)}"
         click.echo(text)
         stem = f"{simulator.name}-{choice.label}-dr{simulator.strength:.3g}"
+        stem += "-single" * single_precision
         write_atomically(out / f"{stem}.md", text.encode())
         if can_plot:
             write_atomically(out / f"{stem}.png", output.plot(checks, title))

@@ -101,6 +101,7 @@ def exact_scaling() -> Any:
 def opened(path: Path) -> Iterator[tuple[Any, Any]]:
     """PyAV's container, and its first stream of moving pictures."""
     av = pyav()
+    failure = av.FFmpegError  # A reader may be closed as Python exits, when the module is empty.
     if not path.is_file():
         raise TurbgenError(f"{path} is not a file.")
     try:
@@ -114,7 +115,7 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
             if stream.width * stream.height > _MAX_FRAME_PIXELS:
                 raise TurbgenError(f"{path} is above the limit of {_MAX_FRAME_PIXELS:,} pixels.")
             yield container, stream
-    except av.FFmpegError as error:
+    except failure as error:
         raise TurbgenError(
             f"{path} is truncated, damaged or not a video ({error.strerror})."
         ) from error

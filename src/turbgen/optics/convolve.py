@@ -1,9 +1,14 @@
 """Convolution with symmetric kernels of any width, given as OTFs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+# Samples that are worked on at a time, so that they stay in the cache.
+_PIECE = 2**16
+# Larger frames go one plane at a time, to save memory.
+_MOST_TOGETHER = 2**22
 
 
 def fft_size(least: int) -> int:
@@ -15,32 +20,76 @@ def fft_size(least: int) -> int:
     return size
 
 
-def convolve(planes: NDArray, otfs: Sequence[NDArray], fine: int = 1) -> NDArray:
-    """(N, H, W) ``planes`` through each OTF: (OTFs, N, H, W), in the planes' dtype.
+def fft_shape(planes: NDArray) -> tuple[int, int]:
+    return fft_size(planes.shape[-2]), fft_size(planes.shape[-1])
 
-    An OTF is sampled at the cosine frequencies, ``k / 2N`` cycles per pixel. If it is larger
-    than the planes, they are mirrored out to its size. A product of cosine transforms is a
-    convolution with mirrored borders, so nothing wraps around or is cut off.
-    The transforms are in double precision, so that libraries differ far below a grey level.
+
+def convolve(
+    planes: NDArray, otfs: Callable[[slice], NDArray], fine: int = 1, exact: bool = True
+) -> list[NDArray]:
+    """(N, H, W) ``planes`` through each of some OTFs, in the planes' dtype.
+
+    ``otfs`` gives some rows of each, as (OTFs, rows, columns). They are sampled at the cosine
+    frequencies of the ``fft_size`` of each side, ``k / 2N`` cycles per pixel, and the planes are
+    mirrored out to that size. A product of cosine transforms is a convolution with mirrored
+    borders, so nothing wraps around or is cut off. If ``exact``, the transforms are in double
+    precision, so that libraries differ far below a grey level.
 
     Planes with ``fine`` samples along each side of a pixel come back as pixels, without the
     frequencies that those cannot hold.
     """
+    count, height, width = len(planes), planes.shape[1] // fine, planes.shape[2] // fine
+    shape, dtype = (fft_size(height), fft_size(width)), np.float64 if exact else planes.dtype
+    if count * height * width <= _MOST_TOGETHER:
+        blurred = _filtered(planes, otfs, shape, fine, dtype)
+        return [each[:, :height, :width].astype(planes.dtype, copy=False) for each in blurred]
+    out = [np.empty((count, height, width), planes.dtype) for _ in otfs(slice(0))]
+    for number in range(count):
+        blurred = _filtered(planes[number : number + 1], otfs, shape, fine, dtype)
+        for result in out:
+            result[number] = blurred.pop(0)[0, :height, :width]
+    return out
+
+
+def _filtered(
+    planes: NDArray,
+    otfs: Callable[[slice], NDArray],
+    shape: tuple[int, int],
+    fine: int,
+    dtype: DTypeLike,
+) -> list[NDArray]:
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
-    _, height, width = planes.shape
-    rows, columns = (fine * size for size in otfs[0].shape)
-    # Rows that are a power of two apart evict each other from the cache.
-    work = np.empty((rows, columns + 8))[:, :columns]
-    product = np.empty((rows // fine, columns // fine + 8))[:, :-8]
-    out = np.empty((len(otfs), len(planes), height // fine, width // fine), planes.dtype)
-    for number, plane in enumerate(planes):
-        work[:height, :width] = plane
-        work[height:, :width] = plane[::-1][: rows - height]
-        work[:, width:] = work[:, width - 1 :: -1][:, : columns - width]
-        down = fft.dct(work, axis=0, overwrite_x=True)[: rows // fine]
-        spectrum = fft.dct(down, axis=1, overwrite_x=True)[:, : columns // fine]
-        for otf, result in zip(otfs, out[:, number], strict=True):
-            blurred = fft.idctn(np.multiply(spectrum, otf, out=product), overwrite_x=True)
-            result[:] = blurred[: height // fine, : width // fine]
-    return out
+    (count, _, width), (rows, columns) = planes.shape, shape
+    down = _uneven((count, rows, fine * columns), dtype)
+    for piece in pieces(width, fine * rows, _PIECE):
+        mirrored = _uneven((count, fine * rows, piece.stop - piece.start), dtype)
+        _mirror_out(planes[..., piece].swapaxes(1, 2), mirrored.swapaxes(1, 2))
+        down[..., piece] = fft.dct(mirrored, axis=1, overwrite_x=True)[:, :rows]
+    down[..., width:] = down[..., width - 1 :: -1][..., : fine * columns - width]
+
+    out = [down[..., :columns], *(_uneven((count, *shape), dtype) for _ in otfs(slice(0))[1:])]
+    for piece in pieces(rows, columns, _PIECE):
+        spectrum = fft.dct(down[:, piece], overwrite_x=True)[..., :columns]
+        # The first result takes the spectrum's place, so it comes last.
+        for otf, result in zip(otfs(piece)[::-1], out[::-1], strict=True):
+            np.multiply(spectrum, otf, out=result[:, piece])
+    return [fft.idctn(each, axes=(1, 2), overwrite_x=True) for each in out]
+
+
+def _mirror_out(lines: NDArray, out: NDArray) -> None:
+    size = lines.shape[-1]
+    out[..., :size] = lines
+    out[..., size:] = lines[..., ::-1][..., : out.shape[-1] - size]
+
+
+def _uneven(shape: tuple[int, int, int], dtype: DTypeLike) -> NDArray:
+    """Rows that are a power of two apart evict each other from the cache."""
+    return np.empty((*shape[:2], shape[2] + 16), dtype)[..., : shape[2]]
+
+
+def pieces(size: int, across: int, samples: int) -> list[slice]:
+    """Cuts ``size`` lines, each ``across`` long, into equal runs of about so many samples."""
+    step = -(-size // max(round(size * across / samples), 1))
+    step += -step % 4  # SciPy transforms four lines at once.
+    return [slice(start, min(start + step, size)) for start in range(0, size, step)]

@@ -10,20 +10,18 @@ What is faster than a field's grid is left out here, and returns as blur (see ``
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from turbgen.optics.convolve import fft_size
+from turbgen.optics.convolve import pieces
 from turbgen.optics.modes import (
+    HIGHER_MODES,
     MODES,
-    ORDER_INDEX,
-    ORDERS,
     TILTS,
-    angular,
     covariance_root,
     mode_covariance,
 )
@@ -33,9 +31,8 @@ from turbgen.optics.system import Profile
 # A NumPy array, or a torch tensor once the batched path has moved it.
 Array = Any
 
-# Tilt leaves here as (row, column), which is Noll's (3, 2).
-_TILT_MODES = np.array([1, 0])
-_HIGHER_MODES = np.arange(TILTS, len(MODES))
+# Samples that are transformed at a time, so that they stay in the cache.
+PIECE = 2**17
 
 
 @dataclass(frozen=True)
@@ -77,14 +74,13 @@ class Band:
     root: Array  # (orders, orders, rows, columns)
     order_index: Array  # (modes,)
     direction: Array  # (modes, rows, columns)
-    rows: Array  # (2, rows): the centres and widths of the cells, in cycles per pixel
-    columns: Array  # (2, columns)
 
     def __call__(self, noise: Array) -> Array:
         white = noise[..., self.noise_index]
         radial = self.root[:, 0] * white[..., :1, :, :]
-        for order in range(1, len(self.root)):
-            radial += self.root[:, order] * white[..., order : order + 1, :, :]
+        for order in range(1, len(self.root)):  # The root is lower triangular.
+            part = self.root[order:, order] * white[..., order : order + 1, :, :]
+            radial[..., order:, :, :] += part
         return radial[..., self.order_index, :, :] * self.direction
 
 
@@ -112,16 +108,12 @@ class FieldSampler:
     noise_size: int
     padded: tuple[int, int]
     grid_px: int
-    fast_tilt: Array
-    fast_modes: Band
+    fast_tilt: Iterable[Array]
+    """Gains for the first of the noise, (2, rows, columns), in runs of columns."""
+    fast_modes: Iterable[Band]
+    """In runs of columns too."""
     slow_tilt: Waves
     slow_modes: Waves
-    offset_frequency: float
-
-    @property
-    def tilt_cells(self) -> tuple[NDArray, NDArray]:
-        """The rows and columns of ``fast_tilt``, as a :class:`Band` has them."""
-        return _lattice(self.padded)
 
     def __call__(self, noise: Array, fft: Any) -> tuple[Array, Array]:
         """Tilt (..., 2, H, W), down then right, and modes 4-36 (..., 33, *nodes), in radians.
@@ -129,110 +121,38 @@ class FieldSampler:
         ``noise`` is (..., noise_size) complex, with unit variance in each part.
         ``fft`` is ``scipy.fft`` or ``torch.fft``.
         """
-        lattice = self.fast_tilt.shape[-2:]
-        white = noise[..., : math.prod(lattice)].reshape(*noise.shape[:-1], 1, *lattice)
         tilt, modes = self.slow_tilt(noise), self.slow_modes(noise)
-        for field, spectrum, width in (
-            (tilt, self.fast_tilt * white, self.padded[1]),
-            (modes, self.fast_modes(noise), self.padded[1] // self.grid_px),
-        ):
-            rows = fft.ifft(spectrum, None, -2, "forward")[..., : field.shape[-2], :]
-            field += fft.irfft(rows, width, -1, "forward")[..., : field.shape[-1]]
+        _add_waves(tilt, self._tilt_spectra(noise), self.padded[1], fft)
+        spectra = (band(noise) for band in self.fast_modes)
+        _add_waves(modes, spectra, self.padded[1] // self.grid_px, fft)
         return tilt, modes
 
-
-@lru_cache(maxsize=2)
-def field_sampler(geometry: Geometry, shape: tuple[int, int]) -> FieldSampler:
-    grid = geometry.grid_px
-    nodes = geometry.node_shape(shape)
-    span_px = max(*shape, 4 * grid, 128)
-    pad_px = span_px / 10
-    cells = [
-        fft_size(max(count, math.ceil(max(size + pad_px, 4 * pad_px) / grid)))
-        for size, count in zip(shape, nodes, strict=True)
-    ]
-    padded = (cells[0] * grid, cells[1] * grid)
-    used = 0
-
-    def fresh_noise(*dimensions: int) -> NDArray:
-        nonlocal used
-        used += math.prod(dimensions)
-        return np.arange(used - math.prod(dimensions), used).reshape(dimensions)
-
-    def slow_share(frequency: NDArray) -> NDArray:
-        return np.exp(-np.square(np.square(frequency * pad_px)))
-
-    def band(down: NDArray, across: NDArray, area: NDArray, index: NDArray, slow: bool) -> Band:
-        rows, columns = down[0], across[0]
-        tilt_only = len(index) == 1
-        frequency = np.sqrt(rows[:, None] ** 2 + columns**2)
-        frequency[0, 0] = 1.0
-        share = area * (slow_share(frequency) if slow else 1 - slow_share(frequency))
-        share[0, 0] = 0.0
-        if tilt_only:
-            modes = _TILT_MODES
-            direction = np.stack(np.broadcast_arrays(rows[:, None], columns)) * (2**0.5 / frequency)
-        else:
-            modes = _HIGHER_MODES
-            direction = angular(np.arctan2(rows[:, None], columns))[modes]
-            share *= frequency * grid < 0.5 - 1e-9
-        scale = 1 / geometry.apertures_per_px
-        root = geometry.spectrum.root(frequency * scale, len(index))
-        root = np.ascontiguousarray(root.transpose(2, 3, 0, 1)) * (np.sqrt(share) * scale)
-        turn = np.array([1, 1j, -1, -1j])[(ORDER_INDEX[modes] + 1) % 4]
-        return Band(index, root, ORDER_INDEX[modes], turn[:, None, None] * direction, down, across)
-
-    # An inverse real FFT doubles every column but the first and, if there is one, the Nyquist.
-    rows, columns = _lattice(padded)
-    area = np.where((columns[0] == 0) | (columns[0] > 0.5 - 1e-9), 1.0, 0.5) / math.prod(padded)
-    tilt_index = fresh_noise(1, rows.shape[1], columns.shape[1])
-    tilt = band(rows, columns, area, tilt_index, slow=False)
-
-    # The node grid's frequencies are a corner of the same lattice, and share tilt's noise there.
-    kept_rows = np.rint(np.fft.fftfreq(cells[0]) * cells[0]).astype(np.int64)
-    kept = cells[1] // 2 + 1
-    index = np.concatenate(
-        [tilt_index[:, kept_rows, :kept], fresh_noise(ORDERS - 1, cells[0], kept)]
-    )
-    fast_modes = band(rows[:, kept_rows], columns[:, :kept], area[:kept], index, slow=False)
-
-    columns = np.stack(_slow_frequencies(span_px, highest=1.6 / pad_px))
-    rows = np.hstack([columns, columns[:, 1:] * [[-1], [1]]])
-    area = np.outer(rows[1], np.where(columns[0] > 0, 2, 1) * columns[1])
-    index = fresh_noise(ORDERS, *area.shape)
-    # The cell around zero is a square; the offset takes the disc of the same area.
-    offset_frequency = float(columns[1, 0]) / math.sqrt(math.pi) / geometry.apertures_per_px
-    offset = covariance_root(mode_covariance(geometry.spectrum.below(offset_frequency)))
-
-    def waves(index: NDArray, modes: NDArray, points: tuple[int, int], step_px: int) -> Waves:
-        down = np.exp(2j * np.pi * step_px * np.outer(np.arange(points[0]), rows[0]))
-        across = np.exp(-2j * np.pi * step_px * np.outer(np.arange(points[1]), columns[0]))
-        slow = band(rows, columns, area, index, slow=True)
-        return Waves(slow, offset[modes], down, np.ascontiguousarray(across.view(np.float64).T))
-
-    return FieldSampler(
-        noise_size=used + len(MODES),
-        padded=padded,
-        grid_px=grid,
-        fast_tilt=tilt.root[0] * tilt.direction,
-        fast_modes=fast_modes,
-        slow_tilt=waves(index[:1], _TILT_MODES, shape, 1),
-        slow_modes=waves(index, _HIGHER_MODES, nodes, grid),
-        offset_frequency=offset_frequency,
-    )
+    def _tilt_spectra(self, noise: Array) -> Iterator[Array]:
+        lattice, left = (self.padded[0], self.padded[1] // 2 + 1), 0
+        white = noise[..., : math.prod(lattice)].reshape(*noise.shape[:-1], 1, *lattice)
+        for gains in self.fast_tilt:
+            yield gains * white[..., left : left + gains.shape[-1]]
+            left += gains.shape[-1]
 
 
-def _lattice(padded: tuple[int, int]) -> tuple[NDArray, NDArray]:
-    rows, columns = np.fft.fftfreq(padded[0]), np.fft.rfftfreq(padded[1])
-    return np.stack([rows, 0 * rows + 1 / padded[0]]), np.stack(
-        [columns, 0 * columns + 1 / padded[1]]
-    )
+def _add_waves(field: Array, spectra: Iterable[Array], width: int, fft: Any) -> None:
+    """An inverse real FFT in pieces, which keeps only the rows that ``field`` has."""
+    rows, left, shape = None, 0, (*field.shape[:-1], width // 2 + 1)
+    for spectrum in spectra:
+        if rows is None:
+            is_numpy = isinstance(spectrum, np.ndarray)
+            rows = np.empty(shape, spectrum.dtype) if is_numpy else spectrum.new_empty(shape)
+        right = left + spectrum.shape[-1]
+        rows[..., left:right] = fft.ifft(spectrum, None, -2, "forward")[..., : shape[-2], :]
+        left = right
+    assert rows is not None
+    for piece in pieces(shape[-2], shape[-3] * width, PIECE):
+        waves = fft.irfft(rows[..., piece, :], width, -1, "forward")
+        field[..., piece, :] += waves[..., : field.shape[-1]]
 
 
-def _slow_frequencies(span_px: int, highest: float) -> tuple[NDArray, NDArray]:
-    """Centres and widths of cells from zero upwards, which widen until a frame could tell."""
-    edges = [1 / (24 * span_px)]
-    while edges[-1] < highest:
-        edges.append(edges[-1] + min(0.4 * edges[-1], 1 / (1.5 * span_px)))
-    low, high = np.array(edges[:-1]), np.array(edges[1:])
-    return np.append(0, (low + high) / 2), np.append(2 * edges[0], high - low)
+def sample_coefficients(geometry: Geometry, strength: float, count: int) -> NDArray:
+    """Always the same (count, 33) draws of the resolved higher modes, for sizing a simulator."""
+    root = covariance_root(geometry.resolved_covariance()[TILTS:, TILTS:])
+    white = np.random.default_rng(0).standard_normal((count // 2, HIGHER_MODES))
+    return np.concatenate([white, -white]) @ root.T * strength ** (5 / 6)

@@ -34,8 +34,8 @@ def exact_psfs(coefficients: NDArray, samples: int = PUPIL_SAMPLES) -> NDArray:
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
     inside, amplitude, modes = _pupil(samples)
-    phase = coefficients @ modes
-    pupil = np.zeros((len(phase), samples * samples), np.complex128)
+    phase = coefficients @ modes.astype(coefficients.dtype, copy=False)
+    pupil = np.zeros((len(phase), samples * samples), np.result_type(phase, np.complex64))
     pupil.real[:, inside] = amplitude * np.cos(phase)
     pupil.imag[:, inside] = amplitude * np.sin(phase)
     field = fft.fft(pupil.reshape(-1, samples, samples), 2 * samples, axis=1)[:, 1:]
@@ -81,7 +81,8 @@ class Window:
 
     def square(self, psfs: NDArray) -> NDArray:
         """Nyquist PSFs on the camera's pixels, untapered."""
-        return self.resample @ centre_crop(psfs, self.resample.shape[1]) @ self.resample.T
+        resample = self.resample.astype(psfs.dtype, copy=False)
+        return resample @ centre_crop(psfs, resample.shape[1]) @ resample.T
 
     def __call__(self, psfs: NDArray) -> NDArray:
         """Nyquist PSFs, (..., S, S), as tapered taps, (..., taps)."""

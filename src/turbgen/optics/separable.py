@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
-from turbgen.optics.tilt import mirrored
+from turbgen.optics.tilt import mirror_row, mirrored
 
 _BLUR_REACH_SIGMAS = 4.0
 _NOISE_TAPS = 8
@@ -50,7 +50,6 @@ def gaussian_blur(plane: NDArray, sigma_px: float, out: NDArray | None = None) -
     taps = gaussian_taps(sigma_px).astype(plane.dtype)
     (height, width), radius = plane.shape, len(taps) // 2
     rows, columns = mirrored(height, radius), mirrored(width, radius)
-    edges = np.r_[:radius, radius + width : len(columns)]
     stride = len(columns)
     starts, weights = np.arange(_STRIP_ROWS) * stride, np.tile(taps, (_STRIP_ROWS, 1))
     padded = np.empty((_STRIP_ROWS + 2 * radius, stride), plane.dtype)
@@ -59,20 +58,16 @@ def gaussian_blur(plane: NDArray, sigma_px: float, out: NDArray | None = None) -
     # In strips, which stay in the cache between the passes.
     for top in range(0, height, _STRIP_ROWS):
         strip = out[top : top + _STRIP_ROWS]
-        _pad(plane, rows[top : top + len(strip) + 2 * radius], columns, edges, padded)
+        _pad(plane, rows[top : top + len(strip) + 2 * radius], columns, padded)
         _mix_rows(padded.ravel(), starts, stride, weights, down[: len(strip)])
         _mix_rows(down.ravel(), starts, 1, weights, strip)
     return out
 
 
 @compiled
-def _pad(plane: NDArray, rows: NDArray, columns: NDArray, edges: NDArray, out: NDArray) -> None:
+def _pad(plane: NDArray, rows: NDArray, columns: NDArray, out: NDArray) -> None:
     for y in range(len(rows)):
-        source, middle = plane[rows[y]], out[y, len(edges) // 2 :]
-        for x in range(len(source)):
-            middle[x] = source[x]
-        for x in edges:
-            out[y, x] = source[columns[x]]
+        mirror_row(plane[rows[y]], columns, out[y])
 
 
 @dataclass(frozen=True)

@@ -10,42 +10,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
+from turbgen.optics.tiles import load, repeat, store
+
+
+@compiled
+def mirror_row(row: NDArray, columns: NDArray, out: NDArray) -> None:
+    """``out = row[columns]``, for columns from :func:`mirrored`."""
+    margin = (len(columns) - len(row)) // 2
+    middle = out[margin:]
+    for x in range(len(row)):
+        middle[x] = row[x]
+    for x in range(margin):
+        out[x], middle[len(row) + x] = row[columns[x]], row[columns[margin + len(row) + x]]
+
+
+@compiled
+def _spline(landing: np.float32) -> tuple[np.int32, np.float32, np.float32, np.float32]:
+    """The whole part of a place, and the shares of the three samples around it."""
+    half, one = np.float32(0.5), np.float32(1)
+    floor = np.floor(landing)
+    part = landing - floor
+    before, after = half * (one - part) * (one - part), half * part * part
+    return np.int32(floor), before, one - before - after, after
 
 
 @compiled
 def _carry(
     planes: NDArray, shift_px: NDArray, rows: NDArray, columns: NDArray, fine: int, out: NDArray
 ) -> None:
-    count, stride = len(columns), np.uint64(out.shape[2])
-    whole = np.empty((2, count), np.int32)
-    weights = np.empty((2, 3, count), np.float32)
-    half, one, scale = np.float32(0.5), np.float32(1), np.float32(fine)
+    # A pixel's planes lie side by side in ``out``, and two of them move at once.
+    count, depth, stride = len(columns), out.shape[2], out[0].size
+    shift, corners = np.empty(count, np.float32), np.empty(count, np.int64)
+    line, light = np.empty(count, out.dtype), np.zeros(2 * count, out.dtype)
+    down, across = np.empty((3, count), out.dtype), np.empty((3, count), out.dtype)
+    half, scale = np.float32(0.5), np.float32(fine)
+    margin = (out.shape[1] - fine * count) // 2 - 1
     for y in range(len(rows)):
-        for axis in range(2):
-            shift, spline = shift_px[axis, rows[y]], weights[axis]
-            for x in range(count):
-                spline[0, x] = (shift[columns[x]] + half) * scale
-            for x in range(count):
-                floor = np.floor(spline[0, x])
-                part = spline[0, x] - floor
-                whole[axis, x] = np.int32(floor)
-                spline[0, x], spline[2, x] = half * (one - part) * (one - part), half * part * part
-                spline[1, x] = one - spline[0, x] - spline[2, x]
-        margin = (out.shape[2] - fine * count) // 2 - 1
+        mirror_row(shift_px[0, rows[y]], columns, shift)
+        for x in range(count):
+            top, down[0, x], down[1, x], down[2, x] = _spline((shift[x] + half) * scale)
+            corners[x] = top * np.int32(stride)
+        mirror_row(shift_px[1, rows[y]], columns, shift)
+        for x in range(count):
+            left, across[0, x], across[1, x], across[2, x] = _spline((shift[x] + half) * scale)
+            corners[x] += np.int32(fine * x + left) * np.int32(depth)
         for plane in range(len(planes)):
-            source, flat = planes[plane, rows[y]], out[plane].reshape(-1)
+            mirror_row(planes[plane, rows[y]], columns, line)
+            slots = light[plane % 2 :]
             for x in range(count):
-                top = fine * y + margin + whole[0, x]
-                at = np.uint64(top * out.shape[2] + fine * x + margin + whole[1, x])
-                light = source[columns[x]]
-                left, middle = light * weights[1, 0, x], light * weights[1, 1, x]
-                right = light * weights[1, 2, x]
-                for down in range(3):
-                    share = weights[0, down, x]
-                    flat[at] += share * left
-                    flat[at + np.uint64(1)] += share * middle
-                    flat[at + np.uint64(2)] += share * right
-                    at += stride
+                slots[2 * x] = line[x]
+            if plane % 2 == 0 and plane < len(planes) - 1:
+                continue
+            start = (fine * y + margin) * stride + margin * depth + plane // 2 * 2
+            for x in range(count):
+                shares, pair = repeat(down, x, count, 3, 2), load(light, 2 * x, 0, 3, 2)
+                at = start + corners[x]
+                for right in range(3):
+                    landed = shares * (pair * repeat(across, right * count + x, 0, 3, 2))
+                    store(out, at, stride, load(out, at, stride, 3, 2) + landed)
+                    at += depth
 
 
 def mirrored(size: int, margin: int) -> NDArray[np.int64]:
@@ -61,16 +84,15 @@ def tilt(planes: NDArray, shift_px: NDArray[np.float32], fine: int = 1) -> NDArr
     lands; :func:`spline_gain` undoes it. Mirrored sources beyond the frame fill its edges.
     The result has ``fine`` samples along each side of a pixel.
     """
-    _, height, width = planes.shape
+    count, height, width = planes.shape
     if shift_px.shape != (2, height, width):
         raise ValueError(f"shifts shaped {shift_px.shape} do not fit planes of {planes.shape}")
     margin = math.ceil(max(shift_px.max(), -shift_px.min())) + 2
-    out = np.zeros(
-        (len(planes), fine * (height + 4 * margin), fine * (width + 4 * margin)), planes.dtype
-    )
+    sides = fine * (height + 4 * margin), fine * (width + 4 * margin)
+    out = np.zeros((*sides, count + count % 2), planes.dtype)
     _carry(planes, shift_px, mirrored(height, margin), mirrored(width, margin), fine, out)
     frame = slice(2 * fine * margin, -2 * fine * margin)
-    return out[:, frame, frame]
+    return out[frame, frame, :count].transpose(2, 0, 1)
 
 
 def spline_gain(frequency: NDArray, rms_px: float, fine: int = 1, short: bool = False) -> NDArray:

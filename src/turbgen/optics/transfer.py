@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.optics.compiled import compiled
 from turbgen.optics.fields import Array, Geometry
 from turbgen.optics.modes import TILTS, zernike
 from turbgen.optics.spectrum import PHASE_STRUCTURE, phase_structure
@@ -40,6 +41,37 @@ class RadialLookUp:
     def __call__(self, table: Array) -> Array:
         rise = table[..., 1:] - table[..., :-1]
         return table[..., self.index] + self.part * rise[..., self.index]
+
+
+@compiled
+def radial_filters(tables: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
+    """The first of ``tables``, and its product with each other one, over a frame's frequencies.
+
+    ``rows`` and ``columns`` are (2, N): the frequencies along that axis, and a gain at each.
+    It is :class:`RadialLookUp` in one pass, since a strength range needs new filters each frame.
+    """
+    width, real = columns.shape[1], tables.dtype.type
+    out = np.empty((len(tables), rows.shape[1], width), tables.dtype)
+    index, part = np.empty(width, np.uint32), np.empty(width, tables.dtype)
+    rises = tables[:, 1:] - tables[:, :-1]
+    for y in range(rows.shape[1]):
+        squared, gain = rows[0, y] * rows[0, y], rows[1, y]
+        for x in range(width):
+            root = np.sqrt(np.sqrt(squared + columns[0, x] * columns[0, x]))
+            position = min(root, real(1)) * real(_STEPS)
+            whole = min(np.floor(position), real(_STEPS - 1))
+            index[x], part[x] = np.int32(whole), position - whole
+        for number in range(len(tables)):
+            line, table, rise = out[number, y], tables[number], rises[number]
+            for x in range(width):
+                line[x] = table[index[x]] + part[x] * rise[index[x]]
+            if number:
+                for x in range(width):
+                    line[x] *= out[0, y, x]
+            else:
+                for x in range(width):
+                    line[x] *= gain * columns[1, x]
+    return out
 
 
 @dataclass(frozen=True)

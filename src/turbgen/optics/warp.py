@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
+from turbgen.optics.tiles import load, store
 
 
 @compiled
@@ -14,13 +15,12 @@ def _mirror(index: int, size: int) -> int:
 
 @compiled
 def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
-    # Three loops a row, so that the first and last vectorise around the gather.
+    # Several loops a row, so that the others vectorise around the gather.
     height, width = plane.shape
-    flat = plane.reshape(-1)
-    whole = np.empty((2, width), np.int32)
-    part = np.empty((2, width), np.float32)
-    near = np.empty((4, width), plane.dtype)
-    one, below = np.uint64(1), np.uint64(width)
+    # Each pixel's upper pair of neighbours, and its lower pair.
+    near = np.empty((2, 2 * width), plane.dtype)
+    whole, part = np.empty((2, width), np.int32), np.empty((2, width), np.float32)
+    corners = np.empty(width, np.int64)
     for y in range(height):
         for axis in range(2):
             for x in range(width):
@@ -29,18 +29,20 @@ def _warp(plane: NDArray, shift_px: NDArray, out: NDArray) -> None:
                 whole[axis, x] = np.int32(floor)
                 part[axis, x] = back - floor
         for x in range(width):
-            top, left = y + whole[0, x], x + whole[1, x]
-            if np.uint64(top) < np.uint64(height - 1) and np.uint64(left) < np.uint64(width - 1):
-                at = np.uint64(top * width + left)
-                near[0, x], near[1, x] = flat[at], flat[at + one]
-                near[2, x], near[3, x] = flat[at + below], flat[at + below + one]
+            top, left = np.uint32(y + whole[0, x]), np.uint32(x + whole[1, x])
+            is_inside = (top < np.uint32(height - 1)) & (left < np.uint32(width - 1))
+            corners[x] = np.int64(top) * np.uint32(width) + left if is_inside else -1
+        for x in range(width):
+            if corners[x] >= 0:
+                store(near, 2 * x, 2 * width, load(plane, corners[x], width, 2, 2))
             else:
                 for corner in range(4):
-                    row = _mirror(top + corner // 2, height)
-                    near[corner, x] = plane[row, _mirror(left + corner % 2, width)]
+                    row = _mirror(y + whole[0, x] + corner // 2, height)
+                    column = _mirror(x + whole[1, x] + corner % 2, width)
+                    near[corner // 2, 2 * x + corner % 2] = plane[row, column]
         for x in range(width):
-            upper = near[0, x] + part[1, x] * (near[1, x] - near[0, x])
-            lower = near[2, x] + part[1, x] * (near[3, x] - near[2, x])
+            upper = near[0, 2 * x] + part[1, x] * (near[0, 2 * x + 1] - near[0, 2 * x])
+            lower = near[1, 2 * x] + part[1, x] * (near[1, 2 * x + 1] - near[1, 2 * x])
             out[y, x] = upper + part[0, x] * (lower - upper)
 
 

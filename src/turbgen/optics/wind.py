@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
-from turbgen.optics.fields import FieldSampler, Geometry, field_sampler
+from turbgen.optics.field_layout import Layout
 from turbgen.optics.layers import LayerTable, layer_table
 from turbgen.optics.modes import MODES, ORDER_INDEX, angular
 
@@ -116,10 +116,8 @@ def heading(direction_deg: float) -> NDArray:
 
 
 @lru_cache(maxsize=2)
-def moving_air(
-    geometry: Geometry, shape: tuple[int, int], direction_deg: float, seed: int
-) -> MovingAir:
-    sampler, rng = field_sampler(geometry, shape), np.random.default_rng(seed)
+def moving_air(layout: Layout, direction_deg: float, seed: int) -> MovingAir:
+    geometry, rng = layout.geometry, np.random.default_rng(seed)
     table, wind = layer_table(geometry.profile, geometry.outer_scale), heading(direction_deg)
 
     def waves(rows: NDArray, columns: NDArray, layers: int) -> tuple[NDArray, NDArray]:
@@ -135,29 +133,32 @@ def moving_air(
         cosine = (down * wind[0] + right * wind[1]) / length
         return length.reshape(-1, layers) / geometry.apertures_per_px, cosine.reshape(-1, layers)
 
-    frequency, cosine = waves(*sampler.tilt_cells, 1)
+    frequency, cosine = waves(*layout.tilt_cells, 1)
     tilt = Turning.drawn(table.draw_for_tilt(frequency, rng) * cosine, geometry.smear, rng)
     bands = []
-    for band, layers in (sampler.fast_modes, _NODE_LAYERS), (sampler.slow_modes.band, _SLOW_LAYERS):
-        frequency, cosine = waves(band.rows, band.columns, layers)
+    for cells, places, layers in (
+        (layout.node_cells, layout.node_noise(), _NODE_LAYERS),
+        (layout.slow_cells, layout.slow_noise(), _SLOW_LAYERS),
+    ):
+        frequency, cosine = waves(*cells, layers)
         rates, weights = table.draw(frequency, rng)
-        index = band.noise_index.reshape(len(band.noise_index), -1).T
+        index = places.reshape(len(places), -1).T
         bands.append(_layered(index, weights, rates * cosine, geometry.smear, rng))
-    bands.append(_offset(sampler, table, wind, geometry.smear, rng))
-    return MovingAir(sampler.noise_size, tilt, tuple(bands))
+    bands.append(_offset(layout, table, wind, geometry.smear, rng))
+    return MovingAir(layout.noise_size, tilt, tuple(bands))
 
 
 def _offset(
-    sampler: FieldSampler, table: LayerTable, wind: NDArray, smear: float, rng: np.random.Generator
+    layout: Layout, table: LayerTable, wind: NDArray, smear: float, rng: np.random.Generator
 ) -> LayeredNoise:
     """What moves the frame as a whole: waves of every direction that are far wider than it."""
-    rates, orders = table.draw_below(sampler.offset_frequency, _OFFSET_LAYERS, rng)
+    rates, orders = table.draw_below(layout.offset_frequency, _OFFSET_LAYERS, rng)
     angle = rng.uniform(0, 2 * np.pi, _OFFSET_LAYERS)
     modes = angular(angle) * orders.T[ORDER_INDEX] * (-1.0) ** ((ORDER_INDEX[:, None] + 1) // 2)
-    root = np.vstack([sampler.slow_tilt.offset_root[::-1], sampler.slow_modes.offset_root])
     rates *= np.sin(angle) * wind[0] + np.cos(angle) * wind[1]
-    index = np.arange(sampler.noise_size - len(MODES), sampler.noise_size)
-    return _layered(index[None], np.linalg.solve(root, modes).T[None], rates, smear, rng)
+    index = np.arange(layout.noise_size - len(MODES), layout.noise_size)
+    weights = np.linalg.solve(layout.offset_root, modes).T[None]
+    return _layered(index[None], weights, rates, smear, rng)
 
 
 def _layered(

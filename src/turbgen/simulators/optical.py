@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,23 +12,21 @@ from numpy.typing import NDArray
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
 from turbgen.optics.checks import check_fields, check_flags
-from turbgen.optics.convolve import convolve, fft_size
-from turbgen.optics.fields import Geometry, field_sampler
+from turbgen.optics.field_layout import common_shape, field_layout
+from turbgen.optics.fields import Geometry
 from turbgen.optics.flattening import flattening_gain
-from turbgen.optics.modes import HIGHER_MODES, TILTS, covariance_root, mode_covariance
+from turbgen.optics.modes import TILTS, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
-from turbgen.optics.scatter import scatter
-from turbgen.optics.spectrum import path_spectrum, tilt_along_wind
+from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
-from turbgen.optics.tilt import spline_gain, tilt
+from turbgen.optics.tilt import spline_gain
 from turbgen.optics.transfer import (
     NU,
-    SCENE_AND_REST_OTFS,
-    RadialLookUp,
     gaussian_width_px,
     mean_transfer,
 )
 from turbgen.optics.wind import moving_air
+from turbgen.simulators.optical_blur import blur_for
 from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
 from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
@@ -36,7 +34,6 @@ from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 COARSEST_GRID_PX = 64
 # A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
 _GRID_LOSS = 0.05
-_NODES_AT_ONCE = 128
 # Tilt moves light on half pixels, which is slower, if whole ones would err by more in the OTF.
 _WHOLE_PIXEL_ERROR = 0.015
 
@@ -118,7 +115,7 @@ class OpticalSimulator(Stage):
     def strength(self) -> float:
         return self.optics.strength
 
-    @property
+    @cached_property
     def geometry(self) -> Geometry:
         optics = self.optics
         # Oversampled pixels need no more nodes for each PSF width than Nyquist ones.
@@ -141,48 +138,55 @@ class OpticalSimulator(Stage):
 
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         shape, rng = (pixels.shape[0], pixels.shape[1]), shot.clip_rng if self.fps else shot.rng
-        return self.render(pixels, *self.draw_fields(shape, rng, shot.number))
+        tilt_rad, modes_rad = self.draw_fields(shape, rng, shot.number, shot.exact)
+        shift_px = self.shift_px(tilt_rad, self.strength)
+        del tilt_rad  # As large as four planes.
+        return self._render(pixels, shift_px, modes_rad, self.strength)
 
     def draw_fields(
-        self, shape: tuple[int, int], rng: np.random.Generator, number: int = 0
+        self, shape: tuple[int, int], rng: np.random.Generator, number: int = 0, exact: bool = True
     ) -> tuple[NDArray, NDArray]:
         """Coefficients at D/r0 = 1: tilt (2, H, W), and modes 4-36 (33, *nodes).
 
         In video, ``rng`` starts alike for each frame of a clip, and ``number`` is the frame's.
+        Unless ``exact``, they are in single precision, and so is what is rendered with them.
         """
         from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
         geometry = self.geometry
-        sampler = field_sampler(geometry, shape)
+        layout = field_layout(geometry, shape if exact else common_shape(shape), exact)
         if self.fps or geometry.smear:
-            air = moving_air(geometry, shape, self.wind_direction_deg, int(rng.integers(2**63)))
+            air = moving_air(layout, self.wind_direction_deg, int(rng.integers(2**63)))
             noise = air.noise(self._travel(number / self.fps if self.fps else 0))
         else:
-            noise = rng.standard_normal(2 * sampler.noise_size, np.float32).view(np.complex64)
-        return sampler(noise, fft)
+            noise = layout.still_noise(rng)
+        tilt_rad, modes_rad = layout.sampler(noise, fft)
+        nodes = geometry.node_shape(shape)
+        return tilt_rad[:, : shape[0], : shape[1]], modes_rad[:, : nodes[0], : nodes[1]]
 
     def render(
         self, pixels: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
     ) -> Frame:
         """Render floats with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
         strength = self.strength if strength is None else strength
-        shift_px = self.shift_px(tilt_rad, strength)
+        return self._render(pixels, self.shift_px(tilt_rad, strength), modes_rad, strength)
+
+    def _render(
+        self, pixels: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
+    ) -> Frame:
         if not strength and not self.diffraction:
             return Frame(pixels, shift_px, strength, by_source=True)
+        blur = blur_for(self, strength, exact=modes_rad.dtype == np.float64)
 
         def render(planes: NDArray) -> NDArray:
             if not self.diffraction:
                 # Leaving diffraction out after the tilt would let the image of ones reach zero.
-                split = _scene_and_rest_filters(_padded(planes), self.optics.diffraction_px)
-                planes, rest = convolve(planes, split)
-            stack = np.concatenate([planes, np.ones_like(planes[:1])])
-            light = self.spread_light(stack, shift_px, modes_rad, strength)
+                planes, rest = blur.scene_and_rest(planes)
+            light = blur.spread(_with_ones(planes), shift_px, modes_rad)
             if not self.diffraction:
-                air, fine = _filters(self, _padded(planes), strength)[2:], self.samples_per_px
-                light[:-1] += convolve(tilt(rest, shift_px, fine), air, fine)[0]
+                light[:-1] += blur.spread_without_diffraction(rest, shift_px)
             # Dividing by the image of ones keeps a flat field flat.
-            light[:-1] /= light[-1]
-            return light[:-1]
+            return light[:-1] / light[-1]
 
         return Frame(map_planes(pixels, render), shift_px, strength, by_source=True)
 
@@ -190,24 +194,13 @@ class OpticalSimulator(Stage):
         scale = strength ** (5 / 6) * self.optics.shift_px_per_rad
         return np.multiply(tilt_rad, scale, out=np.empty(tilt_rad.shape, np.float32))
 
-    def spread_light(
-        self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
-    ) -> NDArray:
-        """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
-        filters, fine = _filters(self, _padded(planes), strength)[:2], self.samples_per_px
-        sources, light = convolve(tilt(planes, shift_px, fine), filters, fine)
-        deviations = self._deviations(strength ** (5 / 6) * modes_rad, strength, planes.dtype)
-        light += scatter(sources, deviations, self.window, self.geometry.grid_px)
-        return light
-
     def mean_taps(self, strength: float) -> NDArray:
         """The mean of :meth:`psf_taps` in theory."""
         otf = mean_transfer(self.geometry).psf_otf(strength)
         return self.window(psf_from_otf(otf, self.pupil_samples))
 
-    def sharpening(self, size: int, strength: float) -> NDArray:
-        """Undoes the renderer's own mean blur, at the cosine frequencies of one axis."""
-        frequency = np.arange(size) / (2 * size)
+    def sharpening(self, frequency: NDArray, strength: float) -> NDArray:
+        """Undoes the renderer's own mean blur along one axis, at cycles per pixel."""
         gain = spline_gain(frequency, self._tilt_px(strength), self.samples_per_px)
         if self.samples_per_px > 1:
             optics, otf = self.optics, self._blur_otf(strength, diffraction=True)
@@ -258,31 +251,11 @@ class OpticalSimulator(Stage):
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
         return math.sqrt(variance) * self.optics.shift_px_per_rad
 
-    def _deviations(self, modes_rad: NDArray, strength: float, dtype: np.dtype) -> NDArray:
-        mean = _mean_taps(self, strength)
-        nodes = modes_rad.reshape(HIGHER_MODES, -1).T
-        deviations = np.empty((len(nodes), len(mean)), dtype)
-        for start in range(0, len(nodes), _NODES_AT_ONCE):
-            chunk = slice(start, start + _NODES_AT_ONCE)
-            deviations[chunk] = self.psf_taps(nodes[chunk]) - mean
-        by_node = deviations.reshape(*modes_rad.shape[1:], -1)
-        return np.ascontiguousarray(by_node.transpose(0, 2, 1))
 
-
-def sample_coefficients(geometry: Geometry, strength: float, count: int) -> NDArray:
-    """Always the same (count, 33) draws of the resolved higher modes, for sizing a simulator."""
-    root = covariance_root(geometry.resolved_covariance()[TILTS:, TILTS:])
-    white = np.random.default_rng(0).standard_normal((count // 2, HIGHER_MODES))
-    return np.concatenate([white, -white]) @ root.T * strength ** (5 / 6)
-
-
-def cosine_frequencies(shape: tuple[int, int], diffraction_px: float) -> RadialLookUp:
-    """Where the coefficients of a frame's cosine transform lie in the OTF tables."""
-    return RadialLookUp.at(*(np.arange(size) * diffraction_px / (2 * size) for size in shape))
-
-
-def _padded(planes: NDArray) -> tuple[int, int]:
-    return fft_size(planes.shape[1]), fft_size(planes.shape[2])
+def _with_ones(planes: NDArray) -> NDArray:
+    stack = np.empty((len(planes) + 1, *planes.shape[1:]), planes.dtype)
+    stack[:-1], stack[-1] = planes, 1
+    return stack
 
 
 @lru_cache(maxsize=32)
@@ -297,46 +270,6 @@ def _whole_pixel_error(simulator: OpticalSimulator) -> float:
     table = simulator._blur_otf(simulator.strength, simulator.diffraction)
     otf = np.interp(frequency * simulator.optics.diffraction_px, NU, table)
     return float(np.max(otf * np.abs(1 - kept)))
-
-
-@lru_cache(maxsize=4)
-def _mean_taps(simulator: OpticalSimulator, strength: float) -> NDArray:
-    return simulator.mean_taps(strength)
-
-
-@lru_cache(maxsize=4)
-def _filters(
-    simulator: OpticalSimulator, shape: tuple[int, int], strength: float
-) -> tuple[NDArray, ...]:
-    """OTFs for the light that the deviations scatter, the mean image and, if any, the rest."""
-    look_up = cosine_frequencies(shape, simulator.optics.diffraction_px)
-    transfer = mean_transfer(simulator.geometry)
-    sharpening = np.outer(*(simulator.sharpening(size, strength) for size in shape))
-    unresolved = look_up(transfer.unresolved_otf(strength)) * sharpening
-    if simulator.geometry.smear:
-        unresolved *= _streak(simulator, shape, strength)
-    passed = (True,) if simulator.diffraction else (True, False)
-    return unresolved, *(unresolved * look_up(transfer.psf_otf(strength, each)) for each in passed)
-
-
-def _streak(simulator: OpticalSimulator, shape: tuple[int, int], strength: float) -> NDArray:
-    """Stretches an exposure's blur along the wind, as far as the frame's two axes can show that."""
-    optics, geometry = simulator.optics, simulator.geometry
-    # The disc that has the area of the pixels' square band.
-    band = 1 / math.sqrt(math.pi) / geometry.apertures_per_px
-    excess = tilt_along_wind(geometry.profile, geometry.outer_scale, geometry.smear, band)
-    excess *= math.cos(2 * math.radians(simulator.wind_direction_deg))
-    excess_px2 = excess * strength ** (5 / 3) * optics.shift_px_per_rad**2
-    rows, columns = (
-        np.minimum(np.arange(size) / (2 * size), 1 / optics.diffraction_px) ** 2 for size in shape
-    )
-    # Capped where nothing passes anyway, against overflow.
-    return np.exp(np.minimum(2 * np.pi**2 * excess_px2 * (columns - rows[:, None]), 50))
-
-
-@lru_cache(maxsize=2)
-def _scene_and_rest_filters(shape: tuple[int, int], diffraction_px: float) -> list[NDArray]:
-    return list(map(cosine_frequencies(shape, diffraction_px), SCENE_AND_REST_OTFS))
 
 
 @lru_cache(maxsize=32)

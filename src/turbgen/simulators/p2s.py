@@ -1,8 +1,8 @@
 """The phase-to-space simulator (after Mao, Chimitt and Chan 2021)."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics.cameras import TABLE_3
-from turbgen.optics.fields import Geometry
+from turbgen.optics.fields import Geometry, sample_coefficients
 from turbgen.optics.psf import PSF_TOLERANCE, PUPIL_SAMPLES, Window, window_for
 from turbgen.optics.system import Optics
-from turbgen.simulators.optical import OpticalSimulator, sample_coefficients
+from turbgen.simulators.optical import OpticalSimulator
 from turbgen.simulators.p2s_model import Network, P2SModel, model_from_bytes, shipped_model
 
 
@@ -25,6 +25,14 @@ class RankedBasis:
     network: Network
     mean: NDArray
     basis: NDArray
+
+    @cached_property
+    def single(self) -> "RankedBasis":
+        """The same in single precision."""
+        layers = (layer.astype("f4") for layer in astuple(self.network))
+        return RankedBasis(
+            self.window, Network(*layers), *(a.astype("f4") for a in (self.mean, self.basis))
+        )
 
 
 @dataclass(frozen=True)
@@ -75,8 +83,10 @@ class P2S(OpticalSimulator):
         return self.ranked.window
 
     def psf_taps(self, coefficients: NDArray) -> NDArray:
-        ranked = self.ranked
-        return ranked.network(coefficients) @ ranked.basis + ranked.mean
+        ranked = self.ranked.single if coefficients.dtype == np.float32 else self.ranked
+        taps = ranked.network(coefficients) @ ranked.basis
+        taps += ranked.mean
+        return taps
 
     def recipe(self) -> dict[str, Any]:
         recipe = super().recipe()

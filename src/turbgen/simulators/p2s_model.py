@@ -33,9 +33,14 @@ class Network:
     output: Array
 
     def __call__(self, coefficients: Array, sin: Callable[[Array], Array] = np.sin) -> Array:
-        waves = sin(coefficients @ self.phase[:-1] + self.phase[-1])
-        field = waves @ self.field[:-1] + self.field[-1]
-        return (field * field) @ self.output[:-1] + self.output[-1]
+        field = _layer(sin(_layer(coefficients, self.phase)), self.field)
+        return _layer(field * field, self.output)
+
+
+def _layer(values: Array, weights: Array) -> Array:
+    out = values @ weights[:-1]
+    out += weights[-1]
+    return out
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,9 @@ class Shot:
         The frame's number in its clip, or 0 if the source gives none.
     scale
         How much the scene has shrunk since ``source``, as in :class:`Frame`.
+    exact
+        Whether the pixels must be the same on every machine, as in a set. If not, a stage may
+        work in single precision.
     """
 
     source: NDArray
@@ -81,6 +84,7 @@ class Shot:
     clip_rng: np.random.Generator
     number: int = 0
     scale: float = 1.0
+    exact: bool = True
 
 
 @dataclass(frozen=True)
@@ -131,19 +135,24 @@ class Stage(ABC):
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         """Degrade float ``pixels``, (H, W) or (H, W, C), without rounding or changing them."""
 
-    def __call__(self, image: NDArray, rng: np.random.Generator) -> Frame:
-        """Render a still, of any dtype that frames come in."""
+    def __call__(self, image: NDArray, rng: np.random.Generator, *, exact: bool = True) -> Frame:
+        """Render a still, of any dtype that frames come in. ``exact`` is as in :class:`Shot`."""
         spawned = [rng, *rng.spawn(count)] if (count := len(self.stages) - 1) else [rng]
         streams = (spawned[place] for place in self._places)
 
         def shot_for(_: Stage) -> Shot:
-            return Shot(source=image, rng=(stream := next(streams)), clip_rng=stream)
+            return Shot(source=image, rng=(stream := next(streams)), clip_rng=stream, exact=exact)
 
         frame = self.run(as_floats(image), shot_for)
         return replace(frame, image=rounded(frame.image, image.dtype))
 
     def film(
-        self, images: Iterable[NDArray], rng: np.random.Generator, first: int = 0
+        self,
+        images: Iterable[NDArray],
+        rng: np.random.Generator,
+        first: int = 0,
+        *,
+        exact: bool = True,
     ) -> Iterator[Frame]:
         """Render the consecutive frames of one clip, from frame number ``first``."""
         seed = int(rng.integers(2**63))
@@ -154,7 +163,7 @@ class Stage(ABC):
             def shot_for(_: Stage) -> Shot:
                 clip = [seed, next(places)]
                 own, shared = map(np.random.default_rng, ([*clip, number + 1], clip))
-                return Shot(source=image, rng=own, clip_rng=shared, number=number)
+                return Shot(source=image, rng=own, clip_rng=shared, number=number, exact=exact)
 
             frame = self.run(as_floats(image), shot_for)
             return replace(frame, image=rounded(frame.image, image.dtype))

@@ -8,10 +8,10 @@ from typing import ClassVar
 from numpy.typing import NDArray
 
 from turbgen.optics.cameras import ZERNIKE_DEFAULT
-from turbgen.optics.fields import Geometry
+from turbgen.optics.fields import Geometry, sample_coefficients
 from turbgen.optics.psf import PUPIL_SAMPLES, Window, exact_psfs, window_for
 from turbgen.optics.system import Optics
-from turbgen.simulators.optical import OpticalSimulator, sample_coefficients
+from turbgen.simulators.optical import OpticalSimulator
 
 
 @dataclass(frozen=True)

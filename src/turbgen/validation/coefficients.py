@@ -24,12 +24,14 @@ _SHIPPED_PSF_ERRORS = (0.001, 0.003, 0.007, 0.014, 0.028, 0.044, 0.070, 0.101, 0
 _PSF_MARGIN = 1.15
 
 
-def noll_checks(simulator: OpticalSimulator, rng: np.random.Generator) -> list[Check]:
+def noll_checks(
+    simulator: OpticalSimulator, rng: np.random.Generator, exact: bool = True
+) -> list[Check]:
     """Covariances at D/r0 = 1. Each is divided by the share of it that its grid resolves."""
     theory, grid = Theory.of(simulator.optics), simulator.geometry.grid_px
 
     def products() -> list[float]:
-        tilt, modes = simulator.draw_fields(_SHAPE, rng)
+        tilt, modes = simulator.draw_fields(_SHAPE, rng, exact=exact)
         tilt = tilt[::-1, ::grid, ::grid]
         a = np.concatenate([tilt, modes[:, : tilt.shape[1], : tilt.shape[2]]])
         return [np.mean(a[i - 2] * a[j - 2]) for i, j in _PAIRS]
@@ -50,16 +52,18 @@ def noll_checks(simulator: OpticalSimulator, rng: np.random.Generator) -> list[C
     return checks
 
 
-def psf_check(simulator: P2S, rng: np.random.Generator) -> Check:
+def psf_check(simulator: P2S, rng: np.random.Generator, exact: bool = True) -> Check:
     """Median relative L2 error of the ranked basis and network, for this simulator's own fields.
 
     It may be the shipped model's at this strength, with what a shortened basis is allowed to add.
     """
-    corners = np.array([simulator.draw_fields((8, 8), rng)[1][:, 0, 0] for _ in range(200)])
+    corners = np.array(
+        [simulator.draw_fields((8, 8), rng, exact=exact)[1][:, 0, 0] for _ in range(200)]
+    )
     coefficients = corners * simulator.strength ** (5 / 6)
-    exact: NDArray = simulator.window(centre_crop(exact_psfs(coefficients), 33))
-    miss = simulator.psf_taps(coefficients) - exact
-    error = np.median(np.linalg.norm(miss, axis=1) / np.linalg.norm(exact, axis=1))
+    true: NDArray = simulator.window(centre_crop(exact_psfs(coefficients.astype(float)), 33))
+    miss = simulator.psf_taps(coefficients) - true
+    error = np.median(np.linalg.norm(miss, axis=1) / np.linalg.norm(true, axis=1))
     fitted = np.interp(simulator.strength, range(len(_SHIPPED_PSF_ERRORS)), _SHIPPED_PSF_ERRORS)
     bound = _PSF_MARGIN * math.hypot(fitted, PSF_TOLERANCE)
     return Check("P2S PSF error", "median", float(error), 0.0, bound)

@@ -21,6 +21,7 @@ def otf_checks(
     rng: np.random.Generator,
     *,
     short: bool,
+    exact: bool = True,
 ) -> list[Check]:
     """The mean contrast of gratings: where they were, or, if ``short``, where tilt moved them."""
     # Whole cycles fit the measured middle of the frame, so the gratings do not mix.
@@ -31,11 +32,11 @@ def otf_checks(
     position = np.indices((size, size)) + 0.5
     wavenumbers = 2 * np.pi * frequencies[:, None, None]
     gratings = np.cos(wavenumbers * position[axes])
-    chart = gratings.sum(axis=0)
+    chart = gratings.sum(axis=0).astype("f8" if exact else "f4")
     middle = np.s_[..., size // 4 : -size // 4, size // 4 : -size // 4]
 
     def measure() -> NDArray:
-        frame = simulator(chart, rng)
+        frame = simulator(chart, rng, exact=exact)
         moved = (position - frame.motions[0].shift_px)[middle]
         reference = np.cos(wavenumbers * moved[axes]) if short else gratings[middle]
         return 2 * (frame.image[middle] * reference).mean(axis=(1, 2))

@@ -21,14 +21,18 @@ DIRECTIONS = ("along", "across")
 
 
 def tilt_checks(
-    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+    simulator: OpticalSimulator,
+    theory: Theory,
+    size: int,
+    rng: np.random.Generator,
+    exact: bool = True,
 ) -> list[Check]:
     """Variance, correlation and differential variance of the tilt, in frames ``size`` px wide."""
     cell = size // 3
     # Points that are closer than a cell would merge, so they go in planes of their own.
     offsets = np.array([0, max(1, cell // 16), cell // 4])
     lags = np.append(offsets[1:], [cell, 2 * cell])
-    points = PointGrid(simulator, size, offsets)
+    points = PointGrid(simulator, size, offsets, exact)
 
     def measure() -> NDArray:
         shift_px, moved = points.render(rng)
@@ -75,11 +79,15 @@ def tilt_checks(
 
 
 def time_checks(
-    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+    simulator: OpticalSimulator,
+    theory: Theory,
+    size: int,
+    rng: np.random.Generator,
+    exact: bool = True,
 ) -> list[Check]:
     """How a point's tilt correlates with its own past, along and across the wind."""
     fps = simulator.wind_m_s / (_TRAVEL * simulator.optics.aperture_m)
-    points = PointGrid(simulator.filmed_at(fps), size, np.zeros(1, int))
+    points = PointGrid(simulator.filmed_at(fps), size, np.zeros(1, int), exact)
     angle = np.radians(simulator.wind_direction_deg)
     axes = np.array([[-np.sin(angle), np.cos(angle)], [np.cos(angle), np.sin(angle)]])
     # A clip is too short to show the whole variance, which has a check of its own.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.simulators.optical import COARSEST_GRID_PX, OpticalSimulator
+from turbgen.simulators.optical_blur import blur_for
 
 
 class PointGrid:
@@ -15,11 +16,14 @@ class PointGrid:
     are held at zero, and the light is not divided by the image of ones.
     """
 
-    def __init__(self, simulator: OpticalSimulator, size: int, offsets_px: NDArray) -> None:
+    def __init__(
+        self, simulator: OpticalSimulator, size: int, offsets_px: NDArray, exact: bool = True
+    ) -> None:
+        self._exact = exact
         self._simulator = replace(simulator, grid_px=COARSEST_GRID_PX)
         self._cell = cell = size // 3
         first = cell // 2 - cell // 8
-        self._points = np.zeros((len(offsets_px), size, size))
+        self._points = np.zeros((len(offsets_px), size, size), "f8" if exact else "f4")
         for plane, offset in zip(self._points, offsets_px, strict=True):
             plane[cell // 2 :: cell, first + offset :: cell] = 1
         self._start = np.array([[cell // 2, first + each] for each in offsets_px])[:, None, None]
@@ -30,9 +34,10 @@ class PointGrid:
     def render(self, rng: np.random.Generator, number: int = 0) -> tuple[NDArray, NDArray]:
         """The frame's ``shift_px``, and how far the points were seen to move: (planes, 3, 3, 2)."""
         simulator, cell = self._simulator, self._cell
-        tilt_rad, modes_rad = simulator.draw_fields((3 * cell, 3 * cell), rng, number)
+        tilt_rad, modes_rad = simulator.draw_fields((3 * cell, 3 * cell), rng, number, self._exact)
         shift_px = simulator.shift_px(tilt_rad, simulator.strength)
-        light = simulator.spread_light(self._points, shift_px, 0 * modes_rad, simulator.strength)
+        blur = blur_for(simulator, simulator.strength, self._exact)
+        light = blur.spread(self._points, shift_px, 0 * modes_rad)
         cells = light.reshape(-1, 3, cell, 3, cell).swapaxes(2, 3)
         return shift_px, _centres(cells, self._sigma_px) - self._start
 

@@ -29,8 +29,8 @@ _GALE_M_S = 100.0
 _Results = Iterator[tuple[OpticalSimulator, list[Check]]]
 
 
-def validate(simulator: OpticalSimulator, seed: int = 0) -> Iterator[Check]:
-    """Measure ``simulator`` against the theory for its optics."""
+def validate(simulator: OpticalSimulator, seed: int = 0, exact: bool = True) -> Iterator[Check]:
+    """Measure ``simulator`` against the theory for its optics. ``exact`` is as in `Shot`."""
     theory = Theory.of(simulator.optics, simulator.diffraction)
     if theory.d_over_r0 < 1e-4:
         raise TurbgenError(f"At D/r0 = {theory.d_over_r0:g} there is no turbulence to measure.")
@@ -40,40 +40,46 @@ def validate(simulator: OpticalSimulator, seed: int = 0) -> Iterator[Check]:
     # A clip's frames are checked as instants, each from a clip of its own.
     instant = replace(simulator, exposure_s=0, wind_m_s=simulator.wind_m_s or _WIND_M_S)
     for placed, checks in chain(
-        _instant_checks(instant, theory, size, rng), _video_checks(instant, theory, size, rng)
+        _instant_checks(instant, theory, size, rng, exact),
+        _video_checks(instant, theory, size, rng, exact),
     ):
         yield from (replace(check, range_m=placed.optics.range_m) for check in checks)
     if simulator.exposure_s:
-        checks = otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False)
+        checks = otf_checks(
+            simulator, theory.long_exposure_otf, size, rng, short=False, exact=exact
+        )
         for check in _named("OTF with your exposure, mean", checks):
             yield replace(check, range_m=simulator.optics.range_m)
 
 
 def _instant_checks(
-    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator, exact: bool
 ) -> _Results:
-    yield simulator, noll_checks(simulator, rng)
-    yield simulator, tilt_checks(simulator, theory, size, rng)
-    yield simulator, otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False)
+    yield simulator, noll_checks(simulator, rng, exact)
+    yield simulator, tilt_checks(simulator, theory, size, rng, exact)
+    yield (
+        simulator,
+        otf_checks(simulator, theory.long_exposure_otf, size, rng, short=False, exact=exact),
+    )
     near = moved_close(simulator)
-    yield near, otf_checks(near, theory.short_exposure_otf, size, rng, short=True)
+    yield near, otf_checks(near, theory.short_exposure_otf, size, rng, short=True, exact=exact)
     # Far away the PSFs may hardly vary, which would ask little of the network.
     for placed in dict.fromkeys([simulator, near]):
         if isinstance(placed, P2S):
-            yield placed, [psf_check(placed, rng)]
+            yield placed, [psf_check(placed, rng, exact)]
     if simulator.optics.outer_scale_m is None:
         bounded = replace(simulator, optics=replace(simulator.optics, outer_scale_m=_OUTER_SCALE_M))
-        variances = tilt_checks(bounded, Theory.of(bounded.optics), size, rng)[:2]
+        variances = tilt_checks(bounded, Theory.of(bounded.optics), size, rng, exact)[:2]
         yield bounded, _named(f"Tilt variance, {_OUTER_SCALE_M:g} m outer scale", variances)
 
 
 def _video_checks(
-    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator
+    simulator: OpticalSimulator, theory: Theory, size: int, rng: np.random.Generator, exact: bool
 ) -> _Results:
-    yield simulator, time_checks(simulator, theory, size, rng)
+    yield simulator, time_checks(simulator, theory, size, rng, exact)
     exposure_s = _LONG_TRAVEL * simulator.optics.aperture_m / _GALE_M_S
     long = replace(simulator, fps=None, wind_m_s=_GALE_M_S, exposure_s=exposure_s)
-    checks = otf_checks(long, theory.long_exposure_otf, size, rng, short=True)
+    checks = otf_checks(long, theory.long_exposure_otf, size, rng, short=True, exact=exact)
     yield long, _named("OTF of one very long exposure", checks)
 
 

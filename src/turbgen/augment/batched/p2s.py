@@ -14,11 +14,10 @@ from torch.nn import functional
 from turbgen.augment.batched.tensors import on_device
 from turbgen.errors import TurbgenError
 from turbgen.optics.convolve import fft_size
-from turbgen.optics.fields import field_sampler
+from turbgen.optics.field_layout import field_layout
 from turbgen.optics.tilt import mirrored
-from turbgen.optics.transfer import SCENE_AND_REST_OTFS, mean_transfer
+from turbgen.optics.transfer import SCENE_AND_REST_OTFS, RadialLookUp, mean_transfer
 from turbgen.simulators import P2S
-from turbgen.simulators.optical import cosine_frequencies
 
 # What depends on strength is tabulated at this many steps of (D/r0)^(5/6), and interpolated.
 _STEPS = 512
@@ -30,13 +29,15 @@ class BatchedP2S:
         if geometry.smear:
             raise TurbgenError("The batched path renders instants. Leave exposure_s at 0.")
         move = partial(on_device, device=device)
-        self._sampler = move(field_sampler(geometry, shape))
+        self._sampler = move(field_layout(geometry, shape, True).sampler)
         self.noise_shape = (self._sampler.noise_size, 2)
         self._shift_px_per_rad = simulator.optics.shift_px_per_rad
         self._top_amplitude = max(simulator.strength ** (5 / 6), 1e-6)
         self._network, self._window = move(ranked.network), move(ranked.window)
         sizes = fft_size(shape[0]), fft_size(shape[1])
-        self._look_up = move(cosine_frequencies(sizes, simulator.optics.diffraction_px))
+        frequencies = [np.arange(size) / (2 * size) for size in sizes]
+        nu = (each * simulator.optics.diffraction_px for each in frequencies)
+        self._look_up = move(RadialLookUp.at(*nu))
         # The largest shift cannot be read without the host, so allow for seven sigmas.
         self._margin = math.ceil(7 * simulator.severity().tilt_px) + 2
         self._mirrored = [move(mirrored(size, self._margin)) for size in shape]
@@ -47,7 +48,7 @@ class BatchedP2S:
             self._split = [self._look_up(move(table)) for table in SCENE_AND_REST_OTFS]
             self._whole = [move(each) for size in shape for each in _cosine_transforms(size, 1)]
         self._tables = [move(table) for table in _tables(simulator)] + [
-            move(_tabulate(simulator, partial(simulator.sharpening, size))) for size in sizes
+            move(_tabulate(simulator, partial(simulator.sharpening, each))) for each in frequencies
         ]
         reach = 2 * ranked.window.radius_px
         self._padded = [fft.next_fast_len(size + reach, real=True) for size in shape]

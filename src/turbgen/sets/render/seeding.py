@@ -13,8 +13,8 @@ from turbgen.sources.dataset import SourceFrame
 class Streams:
     """Runs ``simulator`` so that a frame depends on no other frame, nor a stage on another."""
 
-    def __init__(self, simulator: Stage, seed: int, split: str) -> None:
-        self._simulator = simulator
+    def __init__(self, simulator: Stage, seed: int, split: str, *, exact: bool = True) -> None:
+        self._simulator, self._exact = simulator, exact
         keys = [canonical_json([seed, stage.recipe(), split]) for stage in simulator.stages]
         # A stage that comes twice must not draw the same twice.
         self._keys = [key + b"+" * keys[:index].count(key) for index, key in enumerate(keys)]
@@ -36,6 +36,7 @@ class Streams:
                 rng=_rng(key, name),
                 clip_rng=_rng(key, clip_name),
                 number=number,
+                exact=self._exact,
             )
 
         return self._simulator.run(as_floats(image), shot_for)

@@ -1,17 +1,20 @@
-"""Times reading each format at 1,000 and 100,000 frames, of 32x32 pixels with five boxes each."""
+"""Reading each format at 1,000 and 100,000 frames, of 32x32 pixels with five boxes each."""
 
 import json
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+from timing import Row
 
 from turbgen.sources.source import Source
 
 COUNTS, BOXES = (1_000, 100_000), 5
+MOST_TIMES = 125
 PIXELS = np.zeros((32, 32), np.uint8)
 EDGES = "<xmin>3</xmin><ymin>3</ymin><xmax>10</xmax><ymax>10</ymax>"
 OBJECT = f"<object><name>car</name><bndbox>{EDGES}</bndbox></object>"
@@ -51,10 +54,15 @@ def seconds_to_read(source: Path, count: int) -> float:
     return time.process_time() - start
 
 
-if __name__ == "__main__":
+def rows(_: list[Path], __: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         few, many = (write_sources(Path(scratch, str(count)), count) for count in COUNTS)
+        # So that both sizes come from the system's cache.
+        for file in Path(scratch).glob("*/**/*.*"):
+            file.read_bytes()
         for name in few:
-            seconds_to_read(few[name], COUNTS[0])  # Imports are not the format's cost.
-            short, long = map(seconds_to_read, (few[name], many[name]), COUNTS)
-            print(f"| {name} | {short:.2g} s | {long:.2g} s | {long / short:.0f} |", flush=True)
+            short = float(np.median([seconds_to_read(few[name], COUNTS[0]) for _ in range(7)]))
+            long = seconds_to_read(many[name], COUNTS[1])
+            label = f"Reading {name}, {COUNTS[1]:,} frames"
+            baseline = f"{COUNTS[0]:,} frames {short:.2g} s"
+            yield Row(label, f"{long:.2g} s", baseline, long / short, "×", most=MOST_TIMES)

@@ -1,0 +1,143 @@
+"""Takes light through an optical simulator's tilt, mean blur and PSFs, at one strength."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.optics.convolve import convolve, fft_shape
+from turbgen.optics.fields import sample_coefficients
+from turbgen.optics.modes import HIGHER_MODES
+from turbgen.optics.psf import PSF_TOLERANCE
+from turbgen.optics.scatter import scatter
+from turbgen.optics.spectrum import tilt_along_wind
+from turbgen.optics.tilt import tilt
+from turbgen.optics.transfer import NU, SCENE_AND_REST_OTFS, mean_transfer, radial_filters
+
+if TYPE_CHECKING:
+    from turbgen.simulators.optical import OpticalSimulator
+
+_NODES_AT_ONCE = 256
+# In single precision, the blur's tables are made for each hundredth of D/r0, and for any size.
+_STEPS_PER_UNIT = 100
+_FREQUENCIES = np.linspace(0, 0.5, 257)
+
+
+def blur_for(simulator: "OpticalSimulator", strength: float, exact: bool) -> "OpticalBlur":
+    if not exact:
+        strength = math.floor(strength * _STEPS_PER_UNIT + 1e-6) / _STEPS_PER_UNIT
+        simulator = simulator.with_strength(strength)
+    return _blur(simulator, strength, exact)
+
+
+class OpticalBlur:
+    def __init__(self, simulator: "OpticalSimulator", strength: float, exact: bool) -> None:
+        self._simulator, self._strength, self._exact = simulator, strength, exact
+        self._fine, self._window = simulator.samples_per_px, simulator.window
+        transfer = mean_transfer(simulator.geometry)
+        self._unresolved = transfer.unresolved_otf(strength)
+        self._psf_otf = transfer.psf_otf(strength)
+        self._mean_taps = simulator.mean_taps(strength).astype("f8" if exact else "f4")
+        self._sharpening = lru_cache(maxsize=4)(self._sharpening_for)
+
+    def spread(self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray) -> NDArray:
+        """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
+        otfs = self._air(planes, self._psf_otf, with_unresolved=self._psfs_vary)
+        planes = tilt(planes, shift_px, self._fine)
+        *sources, light = convolve(planes, otfs, self._fine, self._exact)
+        del planes
+        if self._psfs_vary:
+            grid_px = self._simulator.geometry.grid_px
+            light += scatter(
+                sources[0], self._deviations(modes_rad), self._window, grid_px, self._exact
+            )
+        return light
+
+    def spread_without_diffraction(self, planes: NDArray, shift_px: NDArray) -> NDArray:
+        """Tilt, and the mean blur of the air alone."""
+        otfs = self._air(planes, self._air_otf, with_unresolved=False)
+        return convolve(tilt(planes, shift_px, self._fine), otfs, self._fine, self._exact)[0]
+
+    def scene_and_rest(self, planes: NDArray) -> list[NDArray]:
+        otfs = self._filters(planes, [np.ones_like(NU), *SCENE_AND_REST_OTFS], np.ones)
+        return convolve(planes, lambda rows: otfs(rows)[1:], exact=self._exact)
+
+    @cached_property
+    def _air_otf(self) -> NDArray:
+        return mean_transfer(self._simulator.geometry).psf_otf(self._strength, diffraction=False)
+
+    @cached_property
+    def _psfs_vary(self) -> bool:
+        """By more than a window may miss. Where a pixel spans many pupils, nodes differ by less."""
+        if self._exact:
+            return True
+        coefficients = sample_coefficients(self._simulator.geometry, self._strength, 32)
+        deviations = self._simulator.psf_taps(coefficients.astype("f4")) - self._mean_taps
+        return bool(np.mean(deviations**2) > PSF_TOLERANCE**2 * np.mean(self._mean_taps**2))
+
+    def _deviations(self, modes_rad: NDArray) -> Iterator[NDArray]:
+        """Each row of nodes' PSFs, less their mean."""
+        columns = modes_rad.shape[2]
+        step = max(_NODES_AT_ONCE // columns, 1)
+        for top in range(0, modes_rad.shape[1], step):
+            nodes = self._strength ** (5 / 6) * modes_rad[:, top : top + step]
+            taps = self._simulator.psf_taps(nodes.reshape(HIGHER_MODES, -1).T)
+            taps -= self._mean_taps
+            yield from taps.reshape(-1, columns, taps.shape[-1])
+
+    def _air(
+        self, planes: NDArray, otf: NDArray, with_unresolved: bool
+    ) -> Callable[[slice], NDArray]:
+        """``otf`` times the blur of what the grids leave out, and before that the latter alone."""
+        filters = self._filters(planes, [self._unresolved, otf], self._sharpening)
+        streak = self._streak(fft_shape(planes)) if self._simulator.geometry.smear else None
+
+        def otfs(rows: slice) -> NDArray:
+            wanted = filters(rows)[0 if with_unresolved else 1 :]
+            if streak:
+                # Capped where nothing passes anyway, against overflow.
+                wanted *= np.exp(np.minimum(streak[1] - streak[0][rows, None], 50))
+            return wanted
+
+        return otfs
+
+    def _filters(
+        self, planes: NDArray, tables: Sequence[NDArray], gain: Callable[[int], NDArray]
+    ) -> Callable[[slice], NDArray]:
+        dtype, diffraction_px = "f8" if self._exact else "f4", self._simulator.optics.diffraction_px
+        down, across = (
+            np.array([np.arange(size) * diffraction_px / (2 * size), gain(size)], dtype)
+            for size in fft_shape(planes)
+        )
+        stacked = np.array(tables, dtype)
+        return lambda rows: radial_filters(stacked, down[:, rows].copy(), across)
+
+    def _sharpening_for(self, size: int) -> NDArray:
+        frequency = np.arange(size) / (2 * size)
+        if self._exact:
+            return self._simulator.sharpening(frequency, self._strength)
+        return np.interp(frequency, _FREQUENCIES, self._sharpening_table)
+
+    @cached_property
+    def _sharpening_table(self) -> NDArray:
+        return self._simulator.sharpening(_FREQUENCIES, self._strength)
+
+    def _streak(self, shape: tuple[int, int]) -> list[NDArray]:
+        """Stretches an exposure's blur along the wind, as far as the frame's two axes can show.
+
+        The gain is the exponential of the second, for columns, less the first, for rows.
+        """
+        optics, geometry = self._simulator.optics, self._simulator.geometry
+        # The disc that has the area of the pixels' square band.
+        band = 1 / math.sqrt(math.pi) / geometry.apertures_per_px
+        excess = tilt_along_wind(geometry.profile, geometry.outer_scale, geometry.smear, band)
+        excess *= math.cos(2 * math.radians(self._simulator.wind_direction_deg))
+        excess_px2 = excess * self._strength ** (5 / 3) * optics.shift_px_per_rad**2
+        passed = (np.minimum(np.arange(n) / (2 * n), 1 / optics.diffraction_px) for n in shape)
+        return [2 * np.pi**2 * excess_px2 * frequency**2 for frequency in passed]
+
+
+_blur = lru_cache(maxsize=1024)(OpticalBlur)
