@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
+import nrtk.experimental  # noqa: F401 (it unlocks the video perturber)
 import numpy as np
 import torch
 from nrtk.impls.perturb_video.optical import TurbulenceVideoPerturber
@@ -21,13 +22,16 @@ FPS, CLIP_FRAMES = 30, 600
 SWEPT_FRAMES, SWEPT_GAMMAS = 100, (50, 100, 150)
 
 
-def peer_row(files: list[Path]) -> Row:
-    frame, optics = read_frames(files), CAMERAS["long-range-mwir"]
+def peer_row(files: list[Path], channels: int, sub_pixel: bool) -> Row:
+    """Most videos decode to three channels, which are equal for a thermal camera."""
+    grey, optics = read_frames(files), CAMERAS["long-range-mwir"]
+
+    def frame(number: int) -> np.ndarray:
+        return np.dstack([grey(number)] * channels).squeeze()
+
     simulator = P2S(optics, fps=FPS)
-    ours = Chain([simulator, Sensor()]).film(
-        map(frame, count()), np.random.default_rng(0), exact=False
-    )
-    # Its default moves a frame by whole pixels, which is its faster way.
+    rng = np.random.default_rng(0)
+    ours = Chain([simulator, Sensor()]).film(map(frame, count()), rng, exact=False)
     peer = TurbulenceVideoPerturber(
         path_avg_cn2=optics.cn2,
         slant_range=optics.range_m,
@@ -36,12 +40,16 @@ def peer_row(files: list[Path]) -> Row:
         focal_length=optics.focal_length_m,
         wavelength=optics.wavelength_m,
         wind_speed=simulator.wind_m_s,
+        sub_pixel=sub_pixel,
         seed=0,
     )
     theirs = peer.perturb(frames=(VideoFrame(image=frame(n), timestamp=n / FPS) for n in count()))
-    ours_s, theirs_s = cpu_seconds(lambda _: next(ours), lambda _: next(theirs), rounds=30)
-    name = "Video, long-range MWIR with the sensor"
-    return Row(name, ms(ours_s), f"nrtk {ms(theirs_s)}", theirs_s / ours_s, "× faster", 3)
+    ours_s, theirs_s = cpu_seconds(lambda _: next(ours), lambda _: next(theirs), rounds=15)
+    name = (
+        f"Video, long-range MWIR with the sensor, {'grey' if channels == 1 else 'three channels'}"
+    )
+    baseline = f"nrtk, by {'parts of' if sub_pixel else 'whole'} pixels {ms(theirs_s)}"
+    return Row(name, ms(ours_s), baseline, theirs_s / ours_s, "× faster", 3)
 
 
 def sweep_row(files: list[Path], scratch: Path) -> Row:
@@ -62,7 +70,8 @@ def sweep_row(files: list[Path], scratch: Path) -> Row:
 
 
 def rows(files: list[Path], scratch: Path) -> Iterator[Row]:
-    yield peer_row(files)
+    for channels, sub_pixel in product((1, 3), (False, True)):
+        yield peer_row(files, channels, sub_pixel)
 
     clear, scene = scratch / "clear.mp4", read_frames(files)(0)
     write_video(clear, [(None, scene)] * CLIP_FRAMES, Fraction(FPS))

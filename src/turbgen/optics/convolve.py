@@ -63,9 +63,11 @@ def _filtered(
     (count, _, width), (rows, columns) = planes.shape, shape
     down = _uneven((count, rows, fine * columns), dtype)
     for piece in pieces(width, fine * rows, _PIECE):
-        mirrored = _uneven((count, fine * rows, piece.stop - piece.start), dtype)
-        _mirror_out(planes[..., piece].swapaxes(1, 2), mirrored.swapaxes(1, 2))
-        down[..., piece] = fft.dct(mirrored, axis=1, overwrite_x=True)[:, :rows]
+        kept = down[..., piece]
+        lines = kept if fine == 1 else _uneven((count, fine * rows, kept.shape[2]), dtype)
+        _mirror_out(planes[..., piece].swapaxes(1, 2), lines.swapaxes(1, 2))
+        # Where SciPy works in place, NumPy sees that there is nothing to copy.
+        kept[:] = fft.dct(lines, axis=1, overwrite_x=True)[:, :rows]
     down[..., width:] = down[..., width - 1 :: -1][..., : fine * columns - width]
 
     out = [down[..., :columns], *(_uneven((count, *shape), dtype) for _ in otfs(slice(0))[1:])]

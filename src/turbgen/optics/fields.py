@@ -121,11 +121,14 @@ class FieldSampler:
         ``noise`` is (..., noise_size) complex, with unit variance in each part.
         ``fft`` is ``scipy.fft`` or ``torch.fft``.
         """
-        tilt, modes = self.slow_tilt(noise), self.slow_modes(noise)
-        _add_waves(tilt, self._tilt_spectra(noise), self.padded[1], fft)
+        return self.tilt(noise, fft), self.modes(noise, fft)
+
+    def tilt(self, noise: Array, fft: Any) -> Array:
+        return _with_waves(self.slow_tilt(noise), self._tilt_spectra(noise), self.padded[1], fft)
+
+    def modes(self, noise: Array, fft: Any) -> Array:
         spectra = (band(noise) for band in self.fast_modes)
-        _add_waves(modes, spectra, self.padded[1] // self.grid_px, fft)
-        return tilt, modes
+        return _with_waves(self.slow_modes(noise), spectra, self.padded[1] // self.grid_px, fft)
 
     def _tilt_spectra(self, noise: Array) -> Iterator[Array]:
         lattice, left = (self.padded[0], self.padded[1] // 2 + 1), 0
@@ -135,8 +138,8 @@ class FieldSampler:
             left += gains.shape[-1]
 
 
-def _add_waves(field: Array, spectra: Iterable[Array], width: int, fft: Any) -> None:
-    """An inverse real FFT in pieces, which keeps only the rows that ``field`` has."""
+def _with_waves(field: Array, spectra: Iterable[Array], width: int, fft: Any) -> Array:
+    """Adds an inverse real FFT in pieces, which keeps only the rows that ``field`` has."""
     rows, left, shape = None, 0, (*field.shape[:-1], width // 2 + 1)
     for spectrum in spectra:
         if rows is None:
@@ -149,6 +152,7 @@ def _add_waves(field: Array, spectra: Iterable[Array], width: int, fft: Any) -> 
     for piece in pieces(shape[-2], shape[-3] * width, PIECE):
         waves = fft.irfft(rows[..., piece, :], width, -1, "forward")
         field[..., piece, :] += waves[..., : field.shape[-1]]
+    return field
 
 
 def sample_coefficients(geometry: Geometry, strength: float, count: int) -> NDArray:

@@ -17,13 +17,16 @@ PUPIL_SAMPLES = 32
 PSF_TOLERANCE = 0.01
 
 
-@lru_cache(maxsize=4)
-def _pupil(samples: int) -> tuple[NDArray, NDArray, NDArray]:
+@lru_cache(maxsize=8)
+def _pupil(samples: int, dtype: np.dtype) -> tuple[NDArray, NDArray]:
+    """The amplitude and the modes, over the square around the pupil."""
     axis = (2 * np.arange(samples) + 1) / samples - 1
-    rows, columns = np.nonzero(axis[:, None] ** 2 + axis**2 <= 1)
+    rows, columns = np.indices((samples, samples)).reshape(2, -1)
+    inside = axis[rows] ** 2 + axis[columns] ** 2 <= 1
     # Alternating signs move the PSF's centre to the middle of the FFT.
-    amplitude = (-1.0) ** (rows + columns) / (2 * samples * math.sqrt(len(rows)))
-    return rows * samples + columns, amplitude, zernike(axis[rows], axis[columns])[TILTS:]
+    amplitude = inside * (-1.0) ** (rows + columns) / (2 * samples * math.sqrt(inside.sum()))
+    modes = inside * zernike(axis[rows], axis[columns])[TILTS:]
+    return amplitude.astype(dtype), modes.astype(dtype)
 
 
 def exact_psfs(coefficients: NDArray, samples: int = PUPIL_SAMPLES) -> NDArray:
@@ -33,14 +36,14 @@ def exact_psfs(coefficients: NDArray, samples: int = PUPIL_SAMPLES) -> NDArray:
     """
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
-    inside, amplitude, modes = _pupil(samples)
-    phase = coefficients @ modes.astype(coefficients.dtype, copy=False)
-    pupil = np.zeros((len(phase), samples * samples), np.result_type(phase, np.complex64))
-    pupil.real[:, inside] = amplitude * np.cos(phase)
-    pupil.imag[:, inside] = amplitude * np.sin(phase)
+    amplitude, modes = _pupil(samples, np.result_type(coefficients, np.float32))
+    phase = coefficients @ modes
+    pupil = np.empty(phase.shape, np.result_type(phase, np.complex64))
+    pupil.real, pupil.imag = amplitude * np.cos(phase), amplitude * np.sin(phase)
     field = fft.fft(pupil.reshape(-1, samples, samples), 2 * samples, axis=1)[:, 1:]
-    field = fft.fft(field, 2 * samples, axis=2)[:, :, 1:]
-    return field.real**2 + field.imag**2
+    parts = fft.fft(field, 2 * samples, axis=2).view(phase.dtype)
+    parts *= parts
+    return parts[..., 2::2] + parts[..., 3::2]
 
 
 def psf_from_otf(otf: NDArray, samples: int = PUPIL_SAMPLES) -> NDArray:

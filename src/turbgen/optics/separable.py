@@ -8,32 +8,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
+from turbgen.optics.tiles import load, repeat, store
 from turbgen.optics.tilt import mirror_row, mirrored
 
 _BLUR_REACH_SIGMAS = 4.0
 _NOISE_TAPS = 8
 _STRIP_ROWS = 64
+_RUN = 64
 
 
 @compiled
 def _mix_rows(source: NDArray, starts: NDArray, step: int, weights: NDArray, out: NDArray) -> None:
-    # Four taps a pass, to save loads and stores. Those past the last weigh nothing.
-    width, taps = out.shape[1], weights.shape[1]
-    four = np.empty(4, out.dtype)
-    for row in range(out.shape[0]):
-        line = out[row]
-        for x in range(width):
-            line[x] = 0
-        for tap in range(0, taps, 4):
-            for each in range(4):
-                four[each] = weights[row, tap + each] if tap + each < taps else 0
-            wa, wb, wc, wd = four[0], four[1], four[2], four[3]
-            a = source[starts[row] + tap * step :]
-            b = source[starts[row] + min(tap + 1, taps - 1) * step :]
-            c = source[starts[row] + min(tap + 2, taps - 1) * step :]
-            d = source[starts[row] + min(tap + 3, taps - 1) * step :]
+    # All arrays are contiguous, and of one dtype.
+    (rows, width), taps = out.shape, weights.shape[1]
+    for row in range(rows):
+        start, first = starts[row], row * taps
+        if width < _RUN:
             for x in range(width):
-                line[x] = line[x] + wa * a[x] + wb * b[x] + wc * c[x] + wd * d[x]
+                out[row, x] = 0
+                for tap in range(taps):
+                    out[row, x] += weights[row, tap] * source[start + tap * step + x]
+            continue
+        for left in range(0, width, _RUN):
+            x = min(left, width - _RUN)
+            total = repeat(weights, first, 0, 1, _RUN) * load(source, start + x, 0, 1, _RUN)
+            for tap in range(1, taps):
+                pixels = load(source, start + tap * step + x, 0, 1, _RUN)
+                total = total + repeat(weights, first + tap, 0, 1, _RUN) * pixels
+            store(out, row * width + x, 0, total)
 
 
 def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
@@ -46,7 +48,7 @@ def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
 
 
 def gaussian_blur(plane: NDArray, sigma_px: float, out: NDArray | None = None) -> NDArray:
-    """Blur a float (H, W) plane, with mirrored borders."""
+    """Blur a float (H, W) plane, with mirrored borders. ``out`` must be contiguous."""
     taps = gaussian_taps(sigma_px).astype(plane.dtype)
     (height, width), radius = plane.shape, len(taps) // 2
     rows, columns = mirrored(height, radius), mirrored(width, radius)

@@ -15,7 +15,7 @@ from turbgen.optics.checks import check_fields, check_flags
 from turbgen.optics.field_layout import common_shape, field_layout
 from turbgen.optics.fields import Geometry
 from turbgen.optics.flattening import flattening_gain
-from turbgen.optics.modes import TILTS, mode_covariance
+from turbgen.optics.modes import HIGHER_MODES, TILTS, mode_covariance
 from turbgen.optics.psf import Window, psf_from_otf
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
@@ -26,7 +26,7 @@ from turbgen.optics.transfer import (
     mean_transfer,
 )
 from turbgen.optics.wind import moving_air
-from turbgen.simulators.optical_blur import blur_for
+from turbgen.simulators.optical_blur import OpticalBlur, blur_for
 from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
 from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
@@ -138,13 +138,19 @@ class OpticalSimulator(Stage):
 
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         shape, rng = (pixels.shape[0], pixels.shape[1]), shot.clip_rng if self.fps else shot.rng
-        tilt_rad, modes_rad = self.draw_fields(shape, rng, shot.number, shot.exact)
+        blur = blur_for(self, self.strength, shot.exact)
+        tilt_rad, modes_rad = self.draw_fields(shape, rng, shot.number, shot.exact, blur.psfs_vary)
         shift_px = self.shift_px(tilt_rad, self.strength)
         del tilt_rad  # As large as four planes.
-        return self._render(pixels, shift_px, modes_rad, self.strength)
+        return self._render(pixels, shift_px, modes_rad, blur, self.strength)
 
     def draw_fields(
-        self, shape: tuple[int, int], rng: np.random.Generator, number: int = 0, exact: bool = True
+        self,
+        shape: tuple[int, int],
+        rng: np.random.Generator,
+        number: int = 0,
+        exact: bool = True,
+        with_modes: bool = True,
     ) -> tuple[NDArray, NDArray]:
         """Coefficients at D/r0 = 1: tilt (2, H, W), and modes 4-36 (33, *nodes).
 
@@ -160,23 +166,30 @@ class OpticalSimulator(Stage):
             noise = air.noise(self._travel(number / self.fps if self.fps else 0))
         else:
             noise = layout.still_noise(rng)
-        tilt_rad, modes_rad = layout.sampler(noise, fft)
-        nodes = geometry.node_shape(shape)
-        return tilt_rad[:, : shape[0], : shape[1]], modes_rad[:, : nodes[0], : nodes[1]]
+        tilt_rad = layout.sampler.tilt(noise, fft)[:, : shape[0], : shape[1]]
+        rows, columns = geometry.node_shape(shape)
+        if not with_modes:
+            return tilt_rad, np.zeros((HIGHER_MODES, rows, columns), tilt_rad.dtype)
+        return tilt_rad, layout.sampler.modes(noise, fft)[:, :rows, :columns]
 
     def render(
         self, pixels: NDArray, tilt_rad: NDArray, modes_rad: NDArray, strength: float | None = None
     ) -> Frame:
         """Render floats with fields from :meth:`draw_fields`, at this or a lower ``strength``."""
         strength = self.strength if strength is None else strength
-        return self._render(pixels, self.shift_px(tilt_rad, strength), modes_rad, strength)
+        blur = blur_for(self, strength, exact=modes_rad.dtype == np.float64)
+        return self._render(pixels, self.shift_px(tilt_rad, strength), modes_rad, blur, strength)
 
     def _render(
-        self, pixels: NDArray, shift_px: NDArray, modes_rad: NDArray, strength: float
+        self,
+        pixels: NDArray,
+        shift_px: NDArray,
+        modes_rad: NDArray,
+        blur: OpticalBlur,
+        strength: float,
     ) -> Frame:
         if not strength and not self.diffraction:
             return Frame(pixels, shift_px, strength, by_source=True)
-        blur = blur_for(self, strength, exact=modes_rad.dtype == np.float64)
 
         def render(planes: NDArray) -> NDArray:
             if not self.diffraction:

@@ -45,11 +45,11 @@ class OpticalBlur:
 
     def spread(self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray) -> NDArray:
         """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
-        otfs = self._air(planes, self._psf_otf, with_unresolved=self._psfs_vary)
+        otfs = self._air(planes, self._psf_otf, with_unresolved=self.psfs_vary)
         planes = tilt(planes, shift_px, self._fine)
         *sources, light = convolve(planes, otfs, self._fine, self._exact)
         del planes
-        if self._psfs_vary:
+        if self.psfs_vary:
             grid_px = self._simulator.geometry.grid_px
             light += scatter(
                 sources[0], self._deviations(modes_rad), self._window, grid_px, self._exact
@@ -70,7 +70,7 @@ class OpticalBlur:
         return mean_transfer(self._simulator.geometry).psf_otf(self._strength, diffraction=False)
 
     @cached_property
-    def _psfs_vary(self) -> bool:
+    def psfs_vary(self) -> bool:
         """By more than a window may miss. Where a pixel spans many pupils, nodes differ by less."""
         if self._exact:
             return True

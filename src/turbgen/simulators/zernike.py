@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.optics.cameras import ZERNIKE_DEFAULT
@@ -12,6 +13,9 @@ from turbgen.optics.fields import Geometry, sample_coefficients
 from turbgen.optics.psf import PUPIL_SAMPLES, Window, exact_psfs, window_for
 from turbgen.optics.system import Optics
 from turbgen.simulators.optical import OpticalSimulator
+
+# So many PSFs stay in the cache.
+_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,14 @@ class Zernike(OpticalSimulator):
         )
 
     def psf_taps(self, coefficients: NDArray) -> NDArray:
-        return self.window(exact_psfs(coefficients, self.pupil_samples))
+        window, samples, starts = (
+            self.window,
+            self.pupil_samples,
+            range(0, len(coefficients), _AT_ONCE),
+        )
+        return np.concatenate(
+            [window(exact_psfs(coefficients[n : n + _AT_ONCE], samples)) for n in starts]
+        )
 
 
 @lru_cache(maxsize=32)
