@@ -27,7 +27,7 @@ def main() -> None:
 
     # Read as the libraries load, so the imports come after.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NO_ALBUMENTATIONS_UPDATE="1")
-    warnings.filterwarnings("ignore", "This path is outside")
+    warnings.filterwarnings("ignore", "This path is outside|Experimental NRTK")
     import cv2
     import torch
     from timing import jpeg_frames

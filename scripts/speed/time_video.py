@@ -58,7 +58,8 @@ def sweep_row(files: list[Path], scratch: Path) -> Row:
 
     model, file = yolo.build_model("n", ["person", "car"]), scratch / "random.pt"
     torch.save(yolo.checkpoint_of(model, 640), file)
-    source = repeated_source(files, scratch / "swept", SWEPT_FRAMES) / "images_thermal_train"
+    split = repeated_source(files, scratch / "flir", SWEPT_FRAMES) / "images_thermal_train"
+    source = split.rename(scratch / "swept")
     options = "--model", file, "--source", source, "--out", scratch / "sweep", "--jobs", 1
     seconds = run(*TURBGEN, "sweep", *options, "--gamma", ",".join(map(str, SWEPT_GAMMAS)))[0]
     predictor = yolo.YoloPredictor.of_model(model, 640, "cpu")

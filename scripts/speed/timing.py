@@ -67,8 +67,10 @@ def run(*command: object, **variables: str) -> tuple[float, str]:
     """Wall seconds and standard output."""
     start = time.perf_counter()
     done = subprocess.run(
-        [*map(str, command)], env=os.environ | variables, check=True, capture_output=True, text=True
+        [*map(str, command)], env=os.environ | variables, capture_output=True, text=True
     )
+    if done.returncode:
+        sys.exit(f"{done.args} failed:\n{done.stderr}")
     return time.perf_counter() - start, done.stdout
 
 

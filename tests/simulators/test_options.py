@@ -97,11 +97,17 @@ def test_a_list_after_cn2_is_a_ladder():
         ("--sim p2s --preset long-range-mwir --no-sensor", ["p2s"]),
         ("--gamma 50 --sensor", ["geometric", "sensor"]),
         ("--gamma 50 --stage blur --noise-grey 3", ["geometric", "blur", "sensor"]),
-        ("--preset recommended", ["one-of", "sensor"]),
+        ("--preset recommended", ["one-of", "one-of"]),
+        ("--preset recommended --no-sensor", ["one-of"]),
     ],
 )
 def test_cameras_get_a_sensor_and_the_study_does_not(options, names):
     assert stage_names(options) == names
+
+
+def test_sensor_options_reach_a_sensor_that_only_some_frames_get():
+    _, mixture = chosen("--preset recommended --noise-grey 3").stages
+    assert mixture.options[-1].stated_grey == 3
 
 
 def test_sensor_options_change_a_recipe_s_own_sensor(tmp_path):

@@ -9,7 +9,7 @@ AVERAGE_WITH_START = RECOMMENDED_MIX.average_with_start
 
 
 def recommended(camera: Stage | None = None, *, seed: int = 0) -> Turbulence:
-    """A mixture of clean, warped, turbulent and blurred frames, each with a sensor's noise.
+    """A mixture of clean, warped, turbulent and blurred frames, some with a sensor's noise.
 
     Given the simulator or chain of your own ``camera``, the strengths centre on that camera's.
     """

@@ -20,7 +20,10 @@ CAMERA_TEST = Chain([_MWIR.with_strength(3), Sensor()])
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingMix:
-    """Every number of the recommended recipe. The four shares are relative."""
+    """Every number of the recommended recipe. The four shares are relative.
+
+    They were chosen on validation frames: see docs/results.md.
+    """
 
     clean_share: float = 0.25
     geometric_share: float = 0.3
@@ -30,9 +33,9 @@ class TrainingMix:
     d_over_r0: tuple[float, ...] = (0.75, 1.5, 2.25, 3)
     """Steps, not a range: each strength's set-up is then made once."""
     blur_px: tuple[float, float] = (0.3, 2.6)
-    sensor_share: float = 1.0
+    sensor_share: float = 0.3
     """Of the frames. The rest stay smooth, as from a camera that denoises."""
-    average_with_start: float = 0.5
+    average_with_start: float = 0.2
     """The starting weights' share of the final model."""
 
     def stage(self, camera: Stage | None = None) -> Chain:
