@@ -25,7 +25,11 @@ def fft_shape(planes: NDArray) -> tuple[int, int]:
 
 
 def convolve(
-    planes: NDArray, otfs: Callable[[slice], NDArray], fine: int = 1, exact: bool = True
+    planes: NDArray,
+    otfs: Callable[[slice], NDArray],
+    fine: int = 1,
+    exact: bool = True,
+    overwrite: bool = False,
 ) -> list[NDArray]:
     """(N, H, W) ``planes`` through each of some OTFs, in the planes' dtype.
 
@@ -36,7 +40,7 @@ def convolve(
     precision, so that libraries differ far below a grey level.
 
     Planes with ``fine`` samples along each side of a pixel come back as pixels, without the
-    frequencies that those cannot hold.
+    frequencies that those cannot hold. With ``overwrite``, a result may take the planes' memory.
     """
     count, height, width = len(planes), planes.shape[1] // fine, planes.shape[2] // fine
     shape, dtype = (fft_size(height), fft_size(width)), np.float64 if exact else planes.dtype
@@ -44,6 +48,8 @@ def convolve(
         blurred = _filtered(planes, otfs, shape, fine, dtype)
         return [each[:, :height, :width].astype(planes.dtype, copy=False) for each in blurred]
     out = [np.empty((count, height, width), planes.dtype) for _ in otfs(slice(0))]
+    if overwrite:
+        out[0] = planes[:, :height, :width]
     for number in range(count):
         blurred = _filtered(planes[number : number + 1], otfs, shape, fine, dtype)
         for result in out:

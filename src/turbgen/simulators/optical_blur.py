@@ -47,7 +47,7 @@ class OpticalBlur:
         """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
         otfs = self._air(planes, self._psf_otf, with_unresolved=self.psfs_vary)
         planes = tilt(planes, shift_px, self._fine)
-        *sources, light = convolve(planes, otfs, self._fine, self._exact)
+        *sources, light = convolve(planes, otfs, self._fine, self._exact, overwrite=True)
         del planes
         if self.psfs_vary:
             grid_px = self._simulator.geometry.grid_px
