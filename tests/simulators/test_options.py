@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from turbgen import P2S, Geometric, Zernike
 from turbgen.cli import COMMANDS, main
 from turbgen.cli.simulator_choice import SimulatorChoice
-from turbgen.optics.cameras import CAMERAS
+from turbgen.optics.cameras import CAMERAS, STAND_IN
 from turbgen.simulators import simulator_from_recipe
 from turbgen.simulators.p2s_model import shipped_model
 
@@ -103,6 +103,13 @@ def test_a_list_after_cn2_is_a_ladder():
 )
 def test_cameras_get_a_sensor_and_the_study_does_not(options, names):
     assert stage_names(options) == names
+
+
+def test_a_stand_in_camera_takes_no_cn2(tmp_path):
+    (tmp_path / "fitted.json").write_text(json.dumps(Zernike(STAND_IN).recipe()))
+    recipe = f"--recipe {tmp_path / 'fitted.json'}"
+    assert "stand-in camera" in describe(f"{recipe} --cn2 1e-14").output
+    assert chosen(f"{recipe} --d-over-r0 2").strength == 2
 
 
 def test_sensor_options_reach_a_sensor_that_only_some_frames_get():

@@ -12,11 +12,9 @@ from scipy.optimize import least_squares
 
 from turbgen.calibration.expectation import Expectation
 from turbgen.calibration.statistics import Figures
+from turbgen.optics.cameras import STAND_IN
 from turbgen.optics.limits import MOST_D_OVER_R0
 from turbgen.simulators import Geometric, Optics, Zernike
-
-STAND_IN = Optics(aperture_m=0.03, wavelength_m=0.55e-6, range_m=1000, d_over_r0=1)
-"""For unknown optics. With its range free, it can move pixels as any camera would."""
 
 
 class Unknown(NamedTuple):

@@ -6,7 +6,6 @@ from itertools import product
 from typing import Any
 
 from turbgen.benchmark.grid import AXES, Grid, GridPoint, Position, position_label
-from turbgen.calibration.models import STAND_IN
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.errors import TurbgenError
 from turbgen.simulators import Stage, at_range
@@ -23,7 +22,6 @@ KEEP_THEIR_SIZE = (
 _LADDERS = ("cn2", "d_over_r0", "gamma", "strength")
 _SINGLE_STRENGTHS = ("cn2_profile", "r0_m", "strength_range")
 _OWN_CAMERA = {"recipe", "preset", "aperture_m", "wavelength_m"}
-_NEED_REAL_OPTICS = {"cn2", "cn2_profile", "r0_m", "source_range_m", "source_m_per_px"}
 _OPTICAL = ("p2s", "zernike")
 
 
@@ -34,7 +32,7 @@ def chosen_grid(
     is_optical = bool(choice.given.keys() & (_OWN_CAMERA | {"cn2", "d_over_r0", "r0_m"}))
     name = sim or choice.sim or ("p2s" if is_optical and not choice.only_geometric else "geometric")
     given, notes = dict(choice.given), []
-    _refuse_unfit_recipe(given, ranges)
+    _refuse_calm_recipe(given)
     if name in _OPTICAL and not given.keys() & _OWN_CAMERA:
         if ranges or given.keys() & {"cn2", "cn2_profile", "r0_m"}:
             raise TurbgenError(
@@ -65,8 +63,8 @@ def chosen_grid(
     return Grid(points, [*notes, *_notes_on_points(points, name)])
 
 
-def _refuse_unfit_recipe(given: dict[str, Any], ranges: tuple[float, ...]) -> None:
-    """`calibrate` writes both kinds: for a calm clip, and for unknown optics."""
+def _refuse_calm_recipe(given: dict[str, Any]) -> None:
+    """`calibrate` writes one for a clip that shows no turbulence."""
     if "recipe" not in given:
         return
     stages = given["recipe"].get("stages", [given["recipe"]])
@@ -74,17 +72,6 @@ def _refuse_unfit_recipe(given: dict[str, Any], ranges: tuple[float, ...]) -> No
         raise TurbgenError(
             "The recipe holds no turbulence. Calibrate on a clip that shows some, or give a "
             f"camera in its place, such as --preset {DEFAULT_CAMERA}."
-        )
-    lens = {key: getattr(STAND_IN, key) for key in ("aperture_m", "wavelength_m", "pixel_pitch_m")}
-    is_stand_in = not given.keys() & lens.keys() and any(
-        isinstance(optics := stage.get("optics"), dict) and lens == {k: optics.get(k) for k in lens}
-        for stage in stages
-    )
-    if is_stand_in and (ranges or given.keys() & _NEED_REAL_OPTICS):
-        raise TurbgenError(
-            "The recipe has the stand-in camera that `calibrate` fits to unknown optics, for which "
-            "ranges, Cn² and r0 mean nothing. Vary --d-over-r0, or calibrate again with your "
-            "optics. If this is your real lens, state it with --aperture-m."
         )
 
 

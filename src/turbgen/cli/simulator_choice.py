@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.optics.cameras import CAMERAS
+from turbgen.optics.cameras import CAMERAS, STAND_IN
 from turbgen.optics.checks import checked
 from turbgen.simulators import P2S, Chain, Geometric, Sensor, Stage, Zernike, presets
 from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
@@ -29,6 +29,8 @@ _STRENGTHS = ("gamma", "cn2", "cn2_profile", "r0_m", "d_over_r0", "strength", "s
 _IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg")
 _SENSOR = tuple(field.name for field in fields(Sensor))
 _SOURCE_RANGE = ("source_range_m", "source_m_per_px")
+_LENS = ("aperture_m", "wavelength_m", "pixel_pitch_m")
+_NEED_REAL_OPTICS = ("range_m", "cn2", "cn2_profile", "r0_m", *_SOURCE_RANGE)
 _RANGE = (*_SOURCE_RANGE, "extinction_per_km")
 _OF_ANY = ("strength_range", "fps", "stage", "sensor", *_SENSOR, *_RANGE)
 _ZERNIKE = (*_OF_ANY, *_CAMERA, *_AIR, *_OPTICAL, "cn2", "d_over_r0")
@@ -52,6 +54,12 @@ class SimulatorChoice:
         self._at_most_one(_SOURCE_RANGE)
         if self.given.get("sensor") is False and (stated := self._among(_SENSOR)):
             raise TurbgenError(f"{_flags(stated)} would have no effect with --no-sensor.")
+        if self._among(_NEED_REAL_OPTICS) and self._has_stand_in_camera:
+            raise TurbgenError(
+                "The recipe has the stand-in camera that `calibrate` fits to unknown optics, for "
+                "which ranges, Cn² and r0 mean nothing. Vary --d-over-r0, or calibrate again with "
+                "your optics. If this is your real lens, state it with --aperture-m."
+            )
 
     @property
     def sim(self) -> str | None:
@@ -170,6 +178,14 @@ class SimulatorChoice:
     @property
     def _has_range(self) -> bool:
         return bool(self._range_recipe or self._among(_SOURCE_RANGE))
+
+    @property
+    def _has_stand_in_camera(self) -> bool:
+        return not self._among(_LENS) and any(
+            isinstance(optics := recipe.get("optics"), dict)
+            and all(optics.get(key) == getattr(STAND_IN, key) for key in _LENS)
+            for recipe in self._all_recipes
+        )
 
     @property
     def _all_recipes(self) -> list[dict[str, Any]]:

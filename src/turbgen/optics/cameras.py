@@ -42,3 +42,6 @@ CAMERAS = {
         pixel_pitch_m=3.45e-6,
     ),
 }
+
+STAND_IN = Optics(aperture_m=0.03, wavelength_m=0.55e-6, range_m=1000, d_over_r0=1)
+"""For unknown optics. With its range free, it can move pixels as any camera would."""
