@@ -20,18 +20,22 @@ CAMERA_TEST = Chain([_MWIR.with_strength(3), Sensor()])
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingMix:
-    """Every number of the recommended recipe. The four shares are relative.
+    """Every number of the recommended recipe. The five shares are relative.
 
     They were chosen on validation frames: see docs/results.md.
     """
 
-    clean_share: float = 0.25
-    geometric_share: float = 0.3
-    optical_share: float = 0.3
-    blur_share: float = 0.15
+    clean_share: float = 0.2
+    geometric_share: float = 0.25
+    long_lens_share: float = 0.2
+    """The long-range MWIR camera, whose pixels move together and blur widely."""
+    short_lens_share: float = 0.25
+    """The study's Table 3, whose pixels each move on their own."""
+    blur_share: float = 0.1
     gamma: tuple[float, float] = (25, 150)
     d_over_r0: tuple[float, ...] = (0.75, 1.5, 2.25, 3)
     """Steps, not a range: each strength's set-up is then made once."""
+    short_lens_d_over_r0: tuple[float, ...] = (0.75, 1.5, 2.25)
     blur_px: tuple[float, float] = (0.3, 2.6)
     sensor_share: float = 0.3
     """Of the frames. The rest stay smooth, as from a camera that denoises."""
@@ -39,10 +43,12 @@ class TrainingMix:
     """The starting weights' share of the final model."""
 
     def stage(self, camera: Stage | None = None) -> Chain:
-        """The mixture, then the sensor. With ``camera``, the strengths centre on that one's."""
+        """The mixture, then the sensor. A ``camera`` replaces both lenses, and sets the rest."""
         geometric: Stage = _ranged(Geometric(), self.gamma)
         blur: Stage = _ranged(Blur(), self.blur_px)
-        optical: list[Stage] = [_MWIR.with_strength(each) for each in self.d_over_r0]
+        long_lens: list[Stage] = [_MWIR.with_strength(each) for each in self.d_over_r0]
+        short_lens: list[Stage] = [P2S().with_strength(each) for each in self.short_lens_d_over_r0]
+        lenses = [(long_lens, self.long_lens_share), (short_lens, self.short_lens_share)]
         if camera is not None:
             if not isinstance(camera, Stage) or not camera.main.is_atmosphere:
                 raise TurbgenError(f"A camera needs a simulator, such as P2S: {camera!r}.")
@@ -51,13 +57,17 @@ class TrainingMix:
             theirs, ours = main.severity(), _MWIR.with_strength(middle).severity()
             geometric = scaled(geometric, theirs.tilt_px / ours.tilt_px)
             blur = scaled(blur, theirs.blur_px / ours.blur_px)
-            optical = []
+            own_lens = []
             for each in self.d_over_r0:
                 with suppress(TurbgenError):  # Beyond what its simulator can render.
-                    optical.append(scaled(main, each / middle))
+                    own_lens.append(scaled(main, each / middle))
+            lenses = [(own_lens, self._optical_share)]
+        options = [None, geometric, blur]
         shares = [self.clean_share, self.geometric_share, self.blur_share]
-        shares += [self.optical_share / len(optical)] * len(optical)
-        mixture = OneOf([None, geometric, blur, *optical], shares)
+        for steps, share in lenses:
+            options += steps
+            shares += [share / len(steps)] * len(steps)
+        mixture = OneOf(options, shares)
         stages = (camera.with_main(mixture) if camera else mixture).stages
         if any(isinstance(stage, Sensor) for stage in stages):
             return Chain(stages)
@@ -65,9 +75,13 @@ class TrainingMix:
 
     def blur_control(self) -> Chain:
         """Blur alone, with the same share of clean frames and the same sensor."""
-        degraded = self.geometric_share + self.optical_share + self.blur_share
+        degraded = self.geometric_share + self._optical_share + self.blur_share
         blur = _ranged(Blur(), self.blur_px)
         return Chain([OneOf([None, blur], [self.clean_share, degraded]), self._sensor])
+
+    @property
+    def _optical_share(self) -> float:
+        return self.long_lens_share + self.short_lens_share
 
     @property
     def _sensor(self) -> Stage:
