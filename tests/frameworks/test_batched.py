@@ -83,7 +83,7 @@ class AsSimulator:
     module: BatchedTurbulence
     generator: torch.Generator
 
-    def __call__(self, image, _rng):
+    def __call__(self, image, _rng, exact):
         batch = torch.tensor(image, device=self.generator.device)[None, None]
         images, shift_px, strength = self.module(batch, generator=self.generator)
         return Frame(images[0, 0].cpu().numpy(), shift_px[0].cpu().numpy(), strength.item())
