@@ -21,6 +21,8 @@ Renderer = BatchedGeometric | BatchedP2S
 
 # A batch is rendered in parts of about this many values, which bounds the working memory.
 _VALUES_AT_ONCE = 4_000_000
+# On smaller parts, a GPU waits for its kernels to be launched.
+_VALUES_AT_ONCE_ON_GPU = 24_000_000
 # A parameter that is not listed is refused, so that a new one cannot be ignored unnoticed.
 _HONOURED: dict[type, str] = {
     Geometric: "gamma sigma_d_px sigma_b_px literal correlation_time_s",
@@ -86,7 +88,8 @@ class BatchedTurbulence(torch.nn.Module):
         if not images.is_floating_point() and images.dtype != torch.uint8:
             raise TurbgenError(f"A batch must be float or uint8, not {images.dtype}.")
         strengths = self._strengths(strength, images, generator)
-        step = max(1, _VALUES_AT_ONCE // ((images.shape[1] + 1) * images[0, 0].numel()))
+        at_once = _VALUES_AT_ONCE_ON_GPU if images.is_cuda else _VALUES_AT_ONCE
+        step = max(1, at_once // ((images.shape[1] + 1) * images[0, 0].numel()))
         parts = [
             self._render(*part, generator)
             for part in zip(images.split(step), strengths.split(step), strict=True)
