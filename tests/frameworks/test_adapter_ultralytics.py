@@ -45,9 +45,9 @@ def test_the_manuals_example_trains_through_turbulence(data_yaml, sets, monkeypa
 
     gammas, simulate, train = [], Geometric.__call__, YOLO.train
 
-    def recording(simulator, image, rng):
+    def recording(simulator, image, rng, exact):
         gammas.append(simulator.strength)
-        return simulate(simulator, image, rng)
+        return simulate(simulator, image, rng, exact=exact)
 
     def briefly(model, **options):
         small = {"epochs": 1, "imgsz": 128, "plots": False, "amp": False}

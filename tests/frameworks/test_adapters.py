@@ -87,9 +87,9 @@ def test_training_labels_lie_on_objects_of_their_class(adapter, sets, tmp_path):
 def test_turbulence_changes_the_pixels_that_reach_the_model(adapter, sets, tmp_path, monkeypatch):
     sizes, simulate = [], Geometric.__call__
 
-    def recording(simulator, image, rng):
+    def recording(simulator, image, rng, exact):
         sizes.append(image.shape[:2])
-        return simulate(simulator, image, rng)
+        return simulate(simulator, image, rng, exact=exact)
 
     monkeypatch.setattr(Geometric, "__call__", recording)
     runs = {}
