@@ -85,8 +85,6 @@ class TrainingMix:
 
     @property
     def _sensor(self) -> Stage:
-        if self.sensor_share == 1:
-            return Sensor()
         return OneOf([None, Sensor()], [1 - self.sensor_share, self.sensor_share])
 
 
