@@ -13,6 +13,8 @@ from typing import BinaryIO
 from turbgen.errors import TurbgenError
 
 CHUNK_BYTES = 2**18
+# With smaller files, threads spend more time waiting for Python's lock than they save.
+_WORTH_THREADS_BYTES = 2**14
 
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini", "__MACOSX", ".ipynb_checkpoints"}
 _CLUTTER |= {".git", ".gitattributes", ".cache", ".huggingface"}  # From a Hub download.
@@ -43,6 +45,9 @@ def sha256_if_readable(path: Path | str) -> str | None:
 
 def sha256_of_each(paths: list[str]) -> list[str | None]:
     """On several threads, so that rendering does not wait on one core. None where unreadable."""
+    with suppress(OSError, IndexError):
+        if Path(paths[len(paths) // 2]).stat().st_size < _WORTH_THREADS_BYTES:
+            return [sha256_if_readable(path) for path in paths]
     shares = [paths[start : start + 256] for start in range(0, len(paths), 256)]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         hashed = pool.map(lambda share: [sha256_if_readable(path) for path in share], shares)

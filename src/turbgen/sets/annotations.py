@@ -40,12 +40,16 @@ class _Owner(msgspec.Struct):
     images: list[_FileName]
 
 
-class _Annotation(Label, kw_only=True):
+class _ImageId(msgspec.Struct, gc=False):
     image_id: int
 
 
-class _Annotations(msgspec.Struct):
-    annotations: list[_Annotation]
+class _ImageIds(msgspec.Struct):
+    annotations: list[_ImageId]
+
+
+class _Labels(msgspec.Struct):
+    annotations: list[Label]
 
 
 def credit_of(dataset: Dataset) -> Credit:
@@ -91,12 +95,13 @@ def read_owner(path: Path) -> tuple[Recipe, list[str]]:
 
 def read_labels(path: Path) -> dict[int, bytes]:
     """The encoded labels of each image id that has any."""
-    listed = decode_json(read_json_bytes(path), _Annotations, path, "a set's annotations")
+    data, kind = read_json_bytes(path), "a set's annotations"
+    # Decoding twice is quicker than making each label anew without its image's id.
+    owners = decode_json(data, _ImageIds, path, kind).annotations
+    labels = decode_json(data, _Labels, path, kind).annotations
     by_image = defaultdict(list)
-    for annotation in listed.annotations:
-        by_image[annotation.image_id].append(
-            Label(**{key: getattr(annotation, key) for key in Label.__struct_fields__})
-        )
+    for owner, label in zip(owners, labels, strict=True):
+        by_image[owner.image_id].append(label)
     return {image_id: encode_labels(labels) for image_id, labels in by_image.items()}
 
 
