@@ -8,7 +8,7 @@ from turbgen.optics import separable
 from turbgen.optics.convolve import convolve
 from turbgen.optics.psf import Window
 from turbgen.optics.scatter import scatter
-from turbgen.optics.tilt import spline_gain, tilt
+from turbgen.optics.tilt import Tilted, spline_gain, tilt
 from turbgen.optics.warp import warp
 
 SHAPES = [(1, 1), (1, 9), (7, 2), (37, 53)]
@@ -111,3 +111,16 @@ def test_spline_gain_is_the_contrast_that_tilt_loses(rms_px):
 
     ideal = np.exp(-2 * (np.pi * rms_px * frequency) ** 2)
     assert kept == pytest.approx(spline_gain(np.array([frequency]), rms_px)[0] * ideal, abs=0.004)
+
+
+@pytest.mark.parametrize("fine", [1, 2])
+@pytest.mark.parametrize("rms_px", [0.3, 4, 30])
+def test_strips_of_a_tilted_frame_join_to_the_same_bits(fine, rms_px):
+    rng = np.random.default_rng(0)
+    planes = rng.random((3, 9, 70), np.float32)
+    shift_px = np.float32(rng.normal(0, rms_px, (2, 9, 70)))
+    tilted = Tilted(planes, shift_px, fine)
+
+    strips = [tilted[1:3, :, left : left + 12] for left in range(0, 70 * fine, 12)]
+
+    assert np.array_equal(np.concatenate(strips, axis=2), tilt(planes, shift_px, fine)[1:3])

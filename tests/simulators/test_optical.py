@@ -166,7 +166,7 @@ def test_without_diffraction_the_camera_s_own_picture_renders_as_the_scene_does(
 def test_the_grid_and_basis_grow_with_what_the_optics_resolve():
     study, long_range = P2S(), P2S(VISIBLE)
     assert study.geometry.grid_px > long_range.geometry.grid_px
-    assert len(study.ranked.basis) < 5 < 50 < len(long_range.ranked.basis)
+    assert len(study.psfs().basis) < 5 < 50 < len(long_range.psfs().basis)
 
 
 @pytest.mark.parametrize(

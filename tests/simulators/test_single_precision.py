@@ -39,6 +39,23 @@ def test_the_same_air_gives_nearly_the_same_frame(name):
     assert np.abs(exact - pixels).max() > 10
 
 
+@pytest.mark.parametrize("camera", ["long-range-lwir", "long-range-mwir"])
+@pytest.mark.parametrize("strength", [0.1, 1, 2.3, 6])
+def test_pruning_adds_under_half_a_percent_to_psfs_that_it_has_not_seen(camera, strength):
+    simulator = P2S(CAMERAS[camera].with_strength(strength))
+    whole, pruned = simulator.psfs(), simulator.psfs(exact=False)
+    modes = simulator.draw_fields((256, 256), rng())[1]
+    coefficients = modes.reshape(len(modes), -1).T * strength ** (5 / 6)
+    mean, wanted = simulator.mean_taps(strength), whole(coefficients)
+
+    rendered = np.tile(mean, (len(wanted), 1))
+    rendered[:, whole.window.taps_in(pruned.window)] = pruned(np.float32(coefficients))
+
+    assert np.sqrt(np.mean((rendered - wanted) ** 2) / np.mean(mean**2)) < 0.005
+    assert pruned.basis.size < whole.basis.size
+    assert pruned.network.field.size <= whole.network.field.size
+
+
 def test_a_clip_sees_the_same_air_in_both_settings():
     simulator = Chain([OneOf([P2S(MWIR, fps=30)]), Sensor(noise_grey=2)])
     exact, quick = (
@@ -78,6 +95,7 @@ def test_a_frame_too_large_to_keep_tables_for_gets_the_same_pixels(name, monkeyp
     monkeypatch.setattr(field_layout, "_KEPT_BYTES", 0)
     monkeypatch.setattr(field_layout, "PIECE", 1000)
     monkeypatch.setattr(convolve, "_PIECE", 1000)
+    monkeypatch.setattr(convolve, "_STRIP", 3000)
     monkeypatch.setattr(convolve, "_MOST_TOGETHER", 0)
 
     assert np.array_equal(SIMULATORS[name](colour, rng()).image, expected)

@@ -5,10 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from turbgen.optics.tilt import Tilted
+
 # Samples that are worked on at a time, so that they stay in the cache.
 _PIECE = 2**16
+# Samples that are asked of the planes at a time.
+_STRIP = 2**22
 # Larger frames go one plane at a time, to save memory.
-_MOST_TOGETHER = 2**22
+_MOST_TOGETHER = 2**23
+
+Planes = NDArray | Tilted
 
 
 def fft_size(least: int) -> int:
@@ -20,16 +26,12 @@ def fft_size(least: int) -> int:
     return size
 
 
-def fft_shape(planes: NDArray) -> tuple[int, int]:
-    return fft_size(planes.shape[-2]), fft_size(planes.shape[-1])
+def fft_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    return fft_size(shape[-2]), fft_size(shape[-1])
 
 
 def convolve(
-    planes: NDArray,
-    otfs: Callable[[slice], NDArray],
-    fine: int = 1,
-    exact: bool = True,
-    overwrite: bool = False,
+    planes: Planes, otfs: Callable[[slice], NDArray], fine: int = 1, exact: bool = True
 ) -> list[NDArray]:
     """(N, H, W) ``planes`` through each of some OTFs, in the planes' dtype.
 
@@ -40,25 +42,24 @@ def convolve(
     precision, so that libraries differ far below a grey level.
 
     Planes with ``fine`` samples along each side of a pixel come back as pixels, without the
-    frequencies that those cannot hold. With ``overwrite``, a result may take the planes' memory.
+    frequencies that those cannot hold.
     """
-    count, height, width = len(planes), planes.shape[1] // fine, planes.shape[2] // fine
-    shape, dtype = (fft_size(height), fft_size(width)), np.float64 if exact else planes.dtype
-    if count * height * width <= _MOST_TOGETHER:
-        blurred = _filtered(planes, otfs, shape, fine, dtype)
+    count, height, width = planes.shape[0], planes.shape[1] // fine, planes.shape[2] // fine
+    shape, dtype = fft_shape((height, width)), np.float64 if exact else planes.dtype
+    if count * height * width * fine <= _MOST_TOGETHER:
+        blurred = _filtered(planes, slice(0, count), otfs, shape, fine, dtype)
         return [each[:, :height, :width].astype(planes.dtype, copy=False) for each in blurred]
     out = [np.empty((count, height, width), planes.dtype) for _ in otfs(slice(0))]
-    if overwrite:
-        out[0] = planes[:, :height, :width]
     for number in range(count):
-        blurred = _filtered(planes[number : number + 1], otfs, shape, fine, dtype)
+        blurred = _filtered(planes, slice(number, number + 1), otfs, shape, fine, dtype)
         for result in out:
             result[number] = blurred.pop(0)[0, :height, :width]
     return out
 
 
 def _filtered(
-    planes: NDArray,
+    planes: Planes,
+    which: slice,
     otfs: Callable[[slice], NDArray],
     shape: tuple[int, int],
     fine: int,
@@ -66,23 +67,35 @@ def _filtered(
 ) -> list[NDArray]:
     from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
-    (count, _, width), (rows, columns) = planes.shape, shape
+    count, width, (rows, columns) = which.stop - which.start, planes.shape[2], shape
     down = _uneven((count, rows, fine * columns), dtype)
-    for piece in pieces(width, fine * rows, _PIECE):
-        kept = down[..., piece]
-        lines = kept if fine == 1 else _uneven((count, fine * rows, kept.shape[2]), dtype)
-        _mirror_out(planes[..., piece].swapaxes(1, 2), lines.swapaxes(1, 2))
-        # Where SciPy works in place, NumPy sees that there is nothing to copy.
-        kept[:] = fft.dct(lines, axis=1, overwrite_x=True)[:, :rows]
+    for strip in pieces(width, fine * rows, _STRIP):
+        _transform_columns(planes[which, :, strip], fine, down[..., strip])
     down[..., width:] = down[..., width - 1 :: -1][..., : fine * columns - width]
 
-    out = [down[..., :columns], *(_uneven((count, *shape), dtype) for _ in otfs(slice(0))[1:])]
+    # Half pixels leave room for a second result.
+    out = [
+        down[..., n * columns : (n + 1) * columns] if n < fine else _uneven((count, *shape), dtype)
+        for n in range(len(otfs(slice(0))))
+    ]
     for piece in pieces(rows, columns, _PIECE):
         spectrum = fft.dct(down[:, piece], overwrite_x=True)[..., :columns]
         # The first result takes the spectrum's place, so it comes last.
         for otf, result in zip(otfs(piece)[::-1], out[::-1], strict=True):
             np.multiply(spectrum, otf, out=result[:, piece])
     return [fft.idctn(each, axes=(1, 2), overwrite_x=True) for each in out]
+
+
+def _transform_columns(planes: NDArray, fine: int, out: NDArray) -> None:
+    from scipy import fft
+
+    count, rows, width = out.shape
+    for piece in pieces(width, fine * rows, _PIECE):
+        kept = out[..., piece]
+        lines = kept if fine == 1 else _uneven((count, fine * rows, kept.shape[2]), out.dtype)
+        _mirror_out(planes[..., piece].swapaxes(1, 2), lines.swapaxes(1, 2))
+        # Where SciPy works in place, NumPy sees that there is nothing to copy.
+        kept[:] = fft.dct(lines, axis=1, overwrite_x=True)[:, :rows]
 
 
 def _mirror_out(lines: NDArray, out: NDArray) -> None:

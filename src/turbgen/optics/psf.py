@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +91,33 @@ class Window:
     def __call__(self, psfs: NDArray) -> NDArray:
         """Nyquist PSFs, (..., S, S), as tapered taps, (..., taps)."""
         return self.square(psfs)[..., self.offsets[:, 0], self.offsets[:, 1]] * self.taper
+
+    @property
+    def squared_px(self) -> NDArray:
+        """Each tap's squared distance from the middle."""
+        return np.sum((self.offsets - self.radius_px) ** 2, axis=1)
+
+    def narrowed(self, variance: NDArray, allowed: float) -> "Window":
+        """The smallest disc that leaves out at most ``allowed`` of the taps' ``variance``."""
+        left_out = variance.sum() - np.cumsum(np.bincount(self.squared_px, variance))
+        reach = max(1, int(np.sum(left_out[:-1] > allowed)))
+        kept, cut = self.squared_px <= reach, max(self.radius_px - math.isqrt(reach), 0)
+        resample = self.resample[cut : len(self.resample) - cut]
+        return Window(self.radius_px - cut, self.offsets[kept] - cut, self.taper[kept], resample)
+
+    def taps_in(self, narrowed: "Window") -> NDArray[np.bool_]:
+        return self.squared_px <= narrowed.squared_px.max()
+
+
+class Psfs(Protocol):
+    """How a simulator gets the PSFs of its nodes."""
+
+    @property
+    def window(self) -> Window:
+        """The pixels within which they deviate from their mean."""
+
+    def __call__(self, coefficients: NDArray) -> NDArray:
+        """The PSFs of (N, 33) higher-order coefficients, within the window: (N, taps)."""
 
 
 def _taper(distance_px: NDArray, radius_px: int) -> NDArray:

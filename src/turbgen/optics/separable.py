@@ -47,13 +47,18 @@ def gaussian_taps(sigma_px: float) -> NDArray[np.float64]:
     return taps / taps.sum()
 
 
+@lru_cache(maxsize=16)
+def _blur_weights(sigma_px: float, dtype: np.dtype) -> NDArray:
+    return np.tile(gaussian_taps(sigma_px).astype(dtype), (_STRIP_ROWS, 1))
+
+
 def gaussian_blur(plane: NDArray, sigma_px: float, out: NDArray | None = None) -> NDArray:
     """Blur a float (H, W) plane, with mirrored borders. ``out`` must be contiguous."""
-    taps = gaussian_taps(sigma_px).astype(plane.dtype)
-    (height, width), radius = plane.shape, len(taps) // 2
+    weights = _blur_weights(sigma_px, plane.dtype)
+    (height, width), radius = plane.shape, weights.shape[1] // 2
     rows, columns = mirrored(height, radius), mirrored(width, radius)
     stride = len(columns)
-    starts, weights = np.arange(_STRIP_ROWS) * stride, np.tile(taps, (_STRIP_ROWS, 1))
+    starts = np.arange(0, _STRIP_ROWS * stride, stride)
     padded = np.empty((_STRIP_ROWS + 2 * radius, stride), plane.dtype)
     down = np.empty((_STRIP_ROWS, stride), plane.dtype)
     out = np.empty(plane.shape, plane.dtype) if out is None else out
@@ -121,11 +126,15 @@ def smooth_noise(
     """Spread ``white``, shaped (N, *noise_shape), into N fields of ``shape`` and the given RMS."""
     rows, columns = noise_axis(shape[0], sigma_px), noise_axis(shape[1], sigma_px)
     fields = np.empty((len(white), *shape), np.float32) if out is None else out
-    across = np.empty((shape[1], rows.samples), np.float32)
+    # A whole run, even for a small frame: narrower rows take the slow way through `_mix_rows`.
+    count = max(rows.samples, _RUN)
+    turned, across = np.zeros((columns.samples, count), "f4"), np.empty((shape[1], count), "f4")
+    lefts, tops = columns.first * count, rows.first * shape[1]
     scaled = columns.weights * np.float32(rms)
-    for samples, field in zip(white, fields, strict=True):
-        _mix_rows(samples.T.ravel(), columns.first * rows.samples, rows.samples, scaled, across)
-        _mix_rows(across.T.ravel(), rows.first * shape[1], shape[1], rows.weights, field)
+    for index in range(len(white)):
+        turned[:, : rows.samples] = white[index].T
+        _mix_rows(turned.ravel(), lefts, count, scaled, across)
+        _mix_rows(across.T[: rows.samples].ravel(), tops, shape[1], rows.weights, fields[index])
     return fields
 
 

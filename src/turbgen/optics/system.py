@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -76,10 +77,12 @@ class Optics:
     @property
     def path_profile(self) -> Profile:
         """Relative Cn² from the camera to the object, with its peak at 1."""
-        slabs = np.atleast_1d(self.profile or self.cn2 or 1.0).astype(float)
-        return tuple((slabs / slabs.max()).tolist()) if slabs.any() else (1.0,)
+        slabs = self.profile or self.cn2
+        if not isinstance(slabs, Sequence) or not (peak := max(slabs)):
+            return (1.0,)
+        return tuple(slab / peak for slab in slabs)
 
-    @property
+    @cached_property
     def strength(self) -> float:
         """D/r0."""
         if self.d_over_r0 is not None:

@@ -5,6 +5,8 @@ to pixel, a point target would then flicker, or vanish.
 """
 
 import math
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +73,7 @@ def _carry(
                     at += depth
 
 
+@lru_cache(maxsize=256)
 def mirrored(size: int, margin: int) -> NDArray[np.int64]:
     """The pixel that stands at each place of an axis, and ``margin`` beyond both of its ends."""
     place = np.arange(-margin, size + margin) % (2 * size)
@@ -84,15 +87,45 @@ def tilt(planes: NDArray, shift_px: NDArray[np.float32], fine: int = 1) -> NDArr
     lands; :func:`spline_gain` undoes it. Mirrored sources beyond the frame fill its edges.
     The result has ``fine`` samples along each side of a pixel.
     """
+    return _tilt(planes, shift_px, fine, _margin_px(shift_px))
+
+
+def _margin_px(shift_px: NDArray) -> int:
+    return math.ceil(max(shift_px.max(), -shift_px.min())) + 2
+
+
+def _tilt(planes: NDArray, shift_px: NDArray, fine: int, margin: int) -> NDArray:
     count, height, width = planes.shape
     if shift_px.shape != (2, height, width):
         raise ValueError(f"shifts shaped {shift_px.shape} do not fit planes of {planes.shape}")
-    margin = math.ceil(max(shift_px.max(), -shift_px.min())) + 2
     sides = fine * (height + 4 * margin), fine * (width + 4 * margin)
     out = np.zeros((*sides, count + count % 2), planes.dtype)
     _carry(planes, shift_px, mirrored(height, margin), mirrored(width, margin), fine, out)
     frame = slice(2 * fine * margin, -2 * fine * margin)
     return out[frame, frame, :count].transpose(2, 0, 1)
+
+
+class Tilted:
+    """The result of :func:`tilt`, made as it is sliced, so that a large frame's is never whole.
+
+    It takes three slices, of planes, rows and columns. Those of columns must be of whole pixels.
+    """
+
+    def __init__(self, planes: Iterable[NDArray], shift_px: NDArray[np.float32], fine: int) -> None:
+        self._margin = _margin_px(shift_px)
+        self._planes, self._shift_px, self._fine = list(planes), shift_px, fine
+        self.shape = (len(self._planes), fine * shift_px.shape[1], fine * shift_px.shape[2])
+        self.dtype = self._planes[0].dtype
+
+    def __getitem__(self, part: tuple[slice, slice, slice]) -> NDArray:
+        planes, rows, columns = part
+        left, right = (each // self._fine for each in columns.indices(self.shape[2])[:2])
+        # No light comes from further away than the margin.
+        near = slice(max(left - self._margin, 0), right + self._margin)
+        sources = np.array([plane[:, near] for plane in self._planes[planes]])
+        shift_px = np.ascontiguousarray(self._shift_px[..., near])
+        light = _tilt(sources, shift_px, self._fine, self._margin)
+        return light[:, rows, self._fine * (left - near.start) : self._fine * (right - near.start)]
 
 
 def spline_gain(frequency: NDArray, rms_px: float, fine: int = 1, short: bool = False) -> NDArray:

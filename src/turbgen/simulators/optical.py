@@ -16,7 +16,7 @@ from turbgen.optics.field_layout import common_shape, field_layout
 from turbgen.optics.fields import Geometry
 from turbgen.optics.flattening import flattening_gain
 from turbgen.optics.modes import HIGHER_MODES, TILTS, mode_covariance
-from turbgen.optics.psf import Window, psf_from_otf
+from turbgen.optics.psf import Psfs, psf_from_otf
 from turbgen.optics.spectrum import path_spectrum
 from turbgen.optics.system import Optics, Profile
 from turbgen.optics.tilt import spline_gain
@@ -100,16 +100,10 @@ class OpticalSimulator(Stage):
 
     @property
     @abstractmethod
-    def window(self) -> Window:
-        """The pixels within which PSFs deviate from their mean."""
-
-    @property
-    @abstractmethod
     def pupil_samples(self) -> int: ...
 
     @abstractmethod
-    def psf_taps(self, coefficients: NDArray) -> NDArray:
-        """The PSFs of (N, 33) higher-order coefficients, within the window: (N, taps)."""
+    def psfs(self, exact: bool = True) -> Psfs: ...
 
     @property
     def strength(self) -> float:
@@ -195,7 +189,8 @@ class OpticalSimulator(Stage):
             if not self.diffraction:
                 # Leaving diffraction out after the tilt would let the image of ones reach zero.
                 planes, rest = blur.scene_and_rest(planes)
-            light = blur.spread(_with_ones(planes), shift_px, modes_rad)
+            ones = np.broadcast_to(planes.dtype.type(1), planes.shape[1:])
+            light = blur.spread([*planes, ones], shift_px, modes_rad)
             if not self.diffraction:
                 light[:-1] += blur.spread_without_diffraction(rest, shift_px)
             # Dividing by the image of ones keeps a flat field flat.
@@ -207,10 +202,10 @@ class OpticalSimulator(Stage):
         scale = strength ** (5 / 6) * self.optics.shift_px_per_rad
         return np.multiply(tilt_rad, scale, out=np.empty(tilt_rad.shape, np.float32))
 
-    def mean_taps(self, strength: float) -> NDArray:
-        """The mean of :meth:`psf_taps` in theory."""
+    def mean_taps(self, strength: float, exact: bool = True) -> NDArray:
+        """The mean of :meth:`psfs` in theory."""
         otf = mean_transfer(self.geometry).psf_otf(strength)
-        return self.window(psf_from_otf(otf, self.pupil_samples))
+        return self.psfs(exact).window(psf_from_otf(otf, self.pupil_samples))
 
     def sharpening(self, frequency: NDArray, strength: float) -> NDArray:
         """Undoes the renderer's own mean blur along one axis, at cycles per pixel."""
@@ -243,10 +238,9 @@ class OpticalSimulator(Stage):
     def notes(self) -> list[str]:
         return limits.notes(self.optics)
 
-    @property
-    def sizing_strength(self) -> float:
-        """D/r0, rounded up to a half octave, so that nearby strengths share their set-up."""
-        return 2 ** (math.ceil(2 * math.log2(max(self.strength, 0.25)) - 1e-6) / 2)
+    def sizing_strength(self, in_octave: int = 2) -> float:
+        """D/r0, rounded up to so many steps in an octave, so that nearby ones share a set-up."""
+        return 2 ** (math.ceil(in_octave * math.log2(max(self.strength, 0.25)) - 1e-6) / in_octave)
 
     @property
     def _passes_finest_detail(self) -> bool:
@@ -263,12 +257,6 @@ class OpticalSimulator(Stage):
     def _tilt_px(self, strength: float) -> float:
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
         return math.sqrt(variance) * self.optics.shift_px_per_rad
-
-
-def _with_ones(planes: NDArray) -> NDArray:
-    stack = np.empty((len(planes) + 1, *planes.shape[1:]), planes.dtype)
-    stack[:-1], stack[-1] = planes, 1
-    return stack
 
 
 @lru_cache(maxsize=32)

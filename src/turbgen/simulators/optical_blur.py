@@ -1,7 +1,7 @@
 """Takes light through an optical simulator's tilt, mean blur and PSFs, at one strength."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from turbgen.optics.modes import HIGHER_MODES
 from turbgen.optics.psf import PSF_TOLERANCE
 from turbgen.optics.scatter import scatter
 from turbgen.optics.spectrum import tilt_along_wind
-from turbgen.optics.tilt import tilt
+from turbgen.optics.tilt import Tilted
 from turbgen.optics.transfer import NU, SCENE_AND_REST_OTFS, mean_transfer, radial_filters
 
 if TYPE_CHECKING:
@@ -36,33 +36,32 @@ def blur_for(simulator: "OpticalSimulator", strength: float, exact: bool) -> "Op
 class OpticalBlur:
     def __init__(self, simulator: "OpticalSimulator", strength: float, exact: bool) -> None:
         self._simulator, self._strength, self._exact = simulator, strength, exact
-        self._fine, self._window = simulator.samples_per_px, simulator.window
+        self._fine, self._psfs = simulator.samples_per_px, simulator.psfs(exact)
         transfer = mean_transfer(simulator.geometry)
         self._unresolved = transfer.unresolved_otf(strength)
         self._psf_otf = transfer.psf_otf(strength)
-        self._mean_taps = simulator.mean_taps(strength).astype("f8" if exact else "f4")
+        self._mean_taps = simulator.mean_taps(strength, exact).astype("f8" if exact else "f4")
         self._sharpening = lru_cache(maxsize=4)(self._sharpening_for)
 
-    def spread(self, planes: NDArray, shift_px: NDArray, modes_rad: NDArray) -> NDArray:
-        """The sum of every source pixel's shifted PSF, for float (N, H, W) planes."""
-        otfs = self._air(planes, self._psf_otf, with_unresolved=self.psfs_vary)
-        planes = tilt(planes, shift_px, self._fine)
-        *sources, light = convolve(planes, otfs, self._fine, self._exact, overwrite=True)
-        del planes
+    def spread(self, planes: Iterable[NDArray], shift_px: NDArray, modes_rad: NDArray) -> NDArray:
+        """The sum of every source pixel's shifted PSF, for each float (H, W) plane."""
+        otfs = self._air(shift_px.shape, self._psf_otf, with_unresolved=self.psfs_vary)
+        tilted = Tilted(planes, shift_px, self._fine)
+        *sources, light = convolve(tilted, otfs, self._fine, self._exact)
         if self.psfs_vary:
             grid_px = self._simulator.geometry.grid_px
             light += scatter(
-                sources[0], self._deviations(modes_rad), self._window, grid_px, self._exact
+                sources[0], self._deviations(modes_rad), self._psfs.window, grid_px, self._exact
             )
         return light
 
     def spread_without_diffraction(self, planes: NDArray, shift_px: NDArray) -> NDArray:
         """Tilt, and the mean blur of the air alone."""
-        otfs = self._air(planes, self._air_otf, with_unresolved=False)
-        return convolve(tilt(planes, shift_px, self._fine), otfs, self._fine, self._exact)[0]
+        otfs = self._air(planes.shape, self._air_otf, with_unresolved=False)
+        return convolve(Tilted(planes, shift_px, self._fine), otfs, self._fine, self._exact)[0]
 
     def scene_and_rest(self, planes: NDArray) -> list[NDArray]:
-        otfs = self._filters(planes, [np.ones_like(NU), *SCENE_AND_REST_OTFS], np.ones)
+        otfs = self._filters(planes.shape, [np.ones_like(NU), *SCENE_AND_REST_OTFS], np.ones)
         return convolve(planes, lambda rows: otfs(rows)[1:], exact=self._exact)
 
     @cached_property
@@ -75,7 +74,7 @@ class OpticalBlur:
         if self._exact:
             return True
         coefficients = sample_coefficients(self._simulator.geometry, self._strength, 32)
-        deviations = self._simulator.psf_taps(coefficients.astype("f4")) - self._mean_taps
+        deviations = self._psfs(coefficients.astype("f4")) - self._mean_taps
         return bool(np.mean(deviations**2) > PSF_TOLERANCE**2 * np.mean(self._mean_taps**2))
 
     def _deviations(self, modes_rad: NDArray) -> Iterator[NDArray]:
@@ -84,16 +83,16 @@ class OpticalBlur:
         step = max(_NODES_AT_ONCE // columns, 1)
         for top in range(0, modes_rad.shape[1], step):
             nodes = self._strength ** (5 / 6) * modes_rad[:, top : top + step]
-            taps = self._simulator.psf_taps(nodes.reshape(HIGHER_MODES, -1).T)
+            taps = self._psfs(nodes.reshape(HIGHER_MODES, -1).T)
             taps -= self._mean_taps
             yield from taps.reshape(-1, columns, taps.shape[-1])
 
     def _air(
-        self, planes: NDArray, otf: NDArray, with_unresolved: bool
+        self, shape: tuple[int, ...], otf: NDArray, with_unresolved: bool
     ) -> Callable[[slice], NDArray]:
         """``otf`` times the blur of what the grids leave out, and before that the latter alone."""
-        filters = self._filters(planes, [self._unresolved, otf], self._sharpening)
-        streak = self._streak(fft_shape(planes)) if self._simulator.geometry.smear else None
+        filters = self._filters(shape, [self._unresolved, otf], self._sharpening)
+        streak = self._streak(fft_shape(shape)) if self._simulator.geometry.smear else None
 
         def otfs(rows: slice) -> NDArray:
             wanted = filters(rows)[0 if with_unresolved else 1 :]
@@ -105,12 +104,12 @@ class OpticalBlur:
         return otfs
 
     def _filters(
-        self, planes: NDArray, tables: Sequence[NDArray], gain: Callable[[int], NDArray]
+        self, shape: tuple[int, ...], tables: Sequence[NDArray], gain: Callable[[int], NDArray]
     ) -> Callable[[slice], NDArray]:
         dtype, diffraction_px = "f8" if self._exact else "f4", self._simulator.optics.diffraction_px
         down, across = (
             np.array([np.arange(size) * diffraction_px / (2 * size), gain(size)], dtype)
-            for size in fft_shape(planes)
+            for size in fft_shape(shape)
         )
         stacked = np.array(tables, dtype)
         return lambda rows: radial_filters(stacked, down[:, rows].copy(), across)

@@ -1,38 +1,18 @@
 """The phase-to-space simulator (after Mao, Chimitt and Chan 2021)."""
 
 import hashlib
-from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, ClassVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics.cameras import TABLE_3
 from turbgen.optics.fields import Geometry, sample_coefficients
-from turbgen.optics.psf import PSF_TOLERANCE, PUPIL_SAMPLES, Window, window_for
+from turbgen.optics.psf import PUPIL_SAMPLES
 from turbgen.optics.system import Optics
 from turbgen.simulators.optical import OpticalSimulator
-from turbgen.simulators.p2s_model import Network, P2SModel, model_from_bytes, shipped_model
-
-
-@dataclass(frozen=True)
-class RankedBasis:
-    """The part of the basis that given optics need: a PSF is ``mean + network(a) @ basis``."""
-
-    window: Window
-    network: Network
-    mean: NDArray
-    basis: NDArray
-
-    @cached_property
-    def single(self) -> "RankedBasis":
-        """The same in single precision."""
-        layers = (layer.astype("f4") for layer in astuple(self.network))
-        return RankedBasis(
-            self.window, Network(*layers), *(a.astype("f4") for a in (self.mean, self.basis))
-        )
+from turbgen.simulators.p2s_basis import RankedBasis, pruned, ranked_basis
+from turbgen.simulators.p2s_model import P2SModel, model_from_bytes, shipped_model
 
 
 @dataclass(frozen=True)
@@ -70,23 +50,15 @@ class P2S(OpticalSimulator):
         return model_from_bytes(self._model_file)
 
     @property
-    def ranked(self) -> RankedBasis:
-        strength = min(self.sizing_strength, self.fitted.d_over_r0)
-        return _ranked(self._model_file, self.geometry, strength, self.optics.diffraction_px)
-
-    @property
     def pupil_samples(self) -> int:
         return PUPIL_SAMPLES
 
-    @property
-    def window(self) -> Window:
-        return self.ranked.window
-
-    def psf_taps(self, coefficients: NDArray) -> NDArray:
-        ranked = self.ranked.single if coefficients.dtype == np.float32 else self.ranked
-        taps = ranked.network(coefficients) @ ranked.basis
-        taps += ranked.mean
-        return taps
+    def psfs(self, exact: bool = True) -> RankedBasis:
+        widest = self.fitted.d_over_r0
+        optics = self._model_file, self.geometry, min(self.sizing_strength(), widest)
+        if exact:
+            return ranked_basis(*optics, self.optics.diffraction_px)
+        return _pruned(*optics, self.optics.diffraction_px, min(self.sizing_strength(4), widest))
 
     def recipe(self) -> dict[str, Any]:
         recipe = super().recipe()
@@ -98,23 +70,9 @@ class P2S(OpticalSimulator):
         return shipped_model() if self.model is None else self.model
 
 
-@lru_cache(maxsize=32)
-def _ranked(file: bytes, geometry: Geometry, strength: float, diffraction_px: float) -> RankedBasis:
-    model = model_from_bytes(file)
-    coefficients = sample_coefficients(geometry, strength, 1024)
-    window = window_for(model.psfs(coefficients[::8]), diffraction_px)
-    kernels = window(model.basis)
-    weights = model.network(coefficients)
-    centre = weights.mean(axis=0)
-    mean = centre @ kernels
-
-    # Principal components of these optics' own PSFs. Only the subspace that they span reaches the
-    # pixels, so their signs, which vary with LAPACK, do not matter.
-    orthonormal, mixing = np.linalg.qr(kernels.T)
-    _, spread, directions = np.linalg.svd((weights - centre) @ mixing.T, full_matrices=False)
-    left_out = np.cumsum(spread[::-1] ** 2)[::-1] / len(weights)
-    kept = directions[: max(1, int(np.sum(left_out > PSF_TOLERANCE**2 * (mean @ mean))))]
-    output = model.network.output.copy()
-    output[-1] -= centre
-    network = replace(model.network, output=output @ mixing.T @ kept.T)
-    return RankedBasis(window, network, mean, kept @ orthonormal.T)
+@lru_cache(maxsize=64)
+def _pruned(
+    file: bytes, geometry: Geometry, ranked_for: float, diffraction_px: float, strength: float
+) -> RankedBasis:
+    whole = ranked_basis(file, geometry, ranked_for, diffraction_px)
+    return pruned(whole, sample_coefficients(geometry, strength, 2048))

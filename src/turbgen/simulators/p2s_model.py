@@ -33,11 +33,11 @@ class Network:
     output: Array
 
     def __call__(self, coefficients: Array, sin: Callable[[Array], Array] = np.sin) -> Array:
-        field = _layer(sin(_layer(coefficients, self.phase)), self.field)
-        return _layer(field * field, self.output)
+        field = layer(sin(layer(coefficients, self.phase)), self.field)
+        return layer(field * field, self.output)
 
 
-def _layer(values: Array, weights: Array) -> Array:
+def layer(values: Array, weights: Array) -> Array:
     out = values @ weights[:-1]
     out += weights[-1]
     return out

@@ -15,21 +15,21 @@ def as_floats(image: NDArray) -> NDArray:
     dtype = np.float64 if image.dtype.itemsize > 4 else np.float32
     planes = planes_of(image)
     # Thermal frames often come as three equal channels.
-    if all(np.array_equal(plane, planes[0]) for plane in planes[1:]):
+    if all(np.array_equal(planes[index], planes[0]) for index in range(1, len(planes))):
         planes = planes[:1]
     return _from_planes(np.ascontiguousarray(planes, dtype), image.shape)
 
 
 def rounded(pixels: NDArray, dtype: DTypeLike) -> NDArray:
     out = np.empty(pixels.shape, np.dtype(dtype).newbyteorder("="))
-    planes, out_planes = planes_of(pixels), np.atleast_3d(out).transpose(2, 0, 1)
-    for plane, out_plane in zip(planes, out_planes, strict=False):
-        if out.dtype.kind != "u":
-            out_plane[:] = plane
-        elif not _round(plane, np.iinfo(out.dtype).max, out_plane):
+    planes, out_planes = planes_of(pixels), _channels(out)
+    for index in range(len(out_planes)):
+        if index >= len(planes):
+            out_planes[index] = out_planes[0]
+        elif out.dtype.kind != "u":
+            out_planes[index] = planes[index]
+        elif not _round(planes[index], 256**out.itemsize - 1, out_planes[index]):
             raise TurbgenError("A stage gave pixels that are not numbers")
-    for out_plane in out_planes[len(planes) :]:
-        out_plane[:] = out_planes[0]
     return out.astype(dtype, copy=False)
 
 
@@ -53,13 +53,19 @@ def _round(plane: NDArray, white: int, out: NDArray) -> bool:
 
 def planes_of(image: NDArray) -> NDArray:
     """The distinct channels, (N, H, W)."""
-    planes = np.atleast_3d(image).transpose(2, 0, 1)
+    planes = _channels(image)
     return planes[:1] if planes.strides[0] == 0 else planes
 
 
+def _channels(image: NDArray) -> NDArray:
+    return image[None] if image.ndim == 2 else image.transpose(2, 0, 1)
+
+
 def _from_planes(planes: NDArray, shape: tuple[int, ...]) -> NDArray:
-    """A view in which each channel stays contiguous, and equal ones share their memory."""
-    return np.broadcast_to(planes[0] if len(shape) == 2 else planes.transpose(1, 2, 0), shape)
+    """A read-only view in which each channel stays contiguous, and equal ones share memory."""
+    view = planes[0] if len(shape) == 2 else planes.transpose(1, 2, 0)
+    view.setflags(write=False)
+    return view if view.shape == shape else np.broadcast_to(view, shape)
 
 
 def _check(image: NDArray) -> None:
@@ -67,7 +73,7 @@ def _check(image: NDArray) -> None:
         raise TurbgenError(f"An image must be a NumPy array, not {type(image).__name__}.")
     if image.ndim not in (2, 3) or image.size == 0:
         raise TurbgenError(f"An image must be shaped (H, W) or (H, W, C), not {image.shape}.")
-    if image.dtype.kind != "f" and image.dtype.name not in ("uint8", "uint16"):
+    if image.dtype.kind != "f" and image.dtype.type not in (np.uint8, np.uint16):
         raise TurbgenError(f"An image must be uint8, uint16 or float, not {image.dtype}.")
     if image.dtype.kind == "f" and not np.isfinite(image).all():
         raise TurbgenError("The image holds NaN or infinity, which blur would spread. Fill them.")

@@ -199,7 +199,8 @@ class Stage(ABC):
         strengths, scale = [], 1.0
         for stage in self.stages:
             shot = shot_for(stage)
-            frame = stage.apply(pixels, replace(shot, scale=shot.scale * scale))
+            shot = shot if scale == 1 else replace(shot, scale=shot.scale * scale)
+            frame = stage.apply(pixels, shot)
             _check_result(stage, frame, pixels.shape)
             if frame.scale != 1 and motions:
                 raise TurbgenError("The range stage must come before the atmosphere in a chain.")

@@ -19,6 +19,16 @@ _AT_ONCE = 16
 
 
 @dataclass(frozen=True)
+class PupilPsfs:
+    window: Window
+    samples: int
+
+    def __call__(self, coefficients: NDArray) -> NDArray:
+        runs = (coefficients[n : n + _AT_ONCE] for n in range(0, len(coefficients), _AT_ONCE))
+        return np.concatenate([self.window(exact_psfs(run, self.samples)) for run in runs])
+
+
+@dataclass(frozen=True)
 class Zernike(OpticalSimulator):
     """Dense tilt, and pupil-FFT PSFs blended between the nodes of a grid.
 
@@ -33,26 +43,15 @@ class Zernike(OpticalSimulator):
     @property
     def pupil_samples(self) -> int:
         # About four samples for each r0, or the halo would wrap around the FFT.
-        return max(PUPIL_SAMPLES, 16 * math.ceil(self.sizing_strength / 4))
+        return max(PUPIL_SAMPLES, 16 * math.ceil(self.sizing_strength() / 4))
 
-    @property
-    def window(self) -> Window:
-        return _window(
-            self.geometry, self.sizing_strength, self.pupil_samples, self.optics.diffraction_px
-        )
-
-    def psf_taps(self, coefficients: NDArray) -> NDArray:
-        window, samples, starts = (
-            self.window,
-            self.pupil_samples,
-            range(0, len(coefficients), _AT_ONCE),
-        )
-        return np.concatenate(
-            [window(exact_psfs(coefficients[n : n + _AT_ONCE], samples)) for n in starts]
+    def psfs(self, exact: bool = True) -> PupilPsfs:
+        return _psfs(
+            self.geometry, self.sizing_strength(), self.pupil_samples, self.optics.diffraction_px
         )
 
 
 @lru_cache(maxsize=32)
-def _window(geometry: Geometry, strength: float, samples: int, diffraction_px: float) -> Window:
+def _psfs(geometry: Geometry, strength: float, samples: int, diffraction_px: float) -> PupilPsfs:
     psfs = exact_psfs(sample_coefficients(geometry, strength, 64), samples)
-    return window_for(psfs, diffraction_px)
+    return PupilPsfs(window_for(psfs, diffraction_px), samples)

@@ -61,8 +61,12 @@ def psf_check(simulator: P2S, rng: np.random.Generator, exact: bool = True) -> C
         [simulator.draw_fields((8, 8), rng, exact=exact)[1][:, 0, 0] for _ in range(200)]
     )
     coefficients = corners * simulator.strength ** (5 / 6)
-    true: NDArray = simulator.window(centre_crop(exact_psfs(coefficients.astype(float)), 33))
-    miss = simulator.psf_taps(coefficients) - true
+    window, psfs = simulator.psfs().window, simulator.psfs(exact)
+    true: NDArray = window(centre_crop(exact_psfs(coefficients.astype(float)), 33))
+    # Beyond a narrowed window, every node gets the mean PSF.
+    rendered = np.tile(simulator.mean_taps(simulator.strength), (len(true), 1))
+    rendered[:, window.taps_in(psfs.window)] = psfs(coefficients)
+    miss = rendered - true
     error = np.median(np.linalg.norm(miss, axis=1) / np.linalg.norm(true, axis=1))
     fitted = np.interp(simulator.strength, range(len(_SHIPPED_PSF_ERRORS)), _SHIPPED_PSF_ERRORS)
     bound = _PSF_MARGIN * math.hypot(fitted, PSF_TOLERANCE)

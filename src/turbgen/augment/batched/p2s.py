@@ -25,7 +25,7 @@ _STEPS = 512
 
 class BatchedP2S:
     def __init__(self, simulator: P2S, shape: tuple[int, int], device: torch.device) -> None:
-        geometry, ranked = simulator.geometry, simulator.ranked
+        geometry, ranked = simulator.geometry, simulator.psfs()
         if geometry.smear:
             raise TurbgenError("The batched path renders instants. Leave exposure_s at 0.")
         move = partial(on_device, device=device)
@@ -147,5 +147,5 @@ def _tables(simulator: P2S) -> list[NDArray]:
         _tabulate(simulator, transfer.unresolved_otf),
         _tabulate(simulator, transfer.psf_otf),
         _tabulate(simulator, partial(transfer.psf_otf, diffraction=False)),
-        simulator.ranked.mean - _tabulate(simulator, simulator.mean_taps),
+        simulator.psfs().mean - _tabulate(simulator, simulator.mean_taps),
     ]
