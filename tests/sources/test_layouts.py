@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 from tiny_sources import (
     edit_json,
@@ -109,6 +111,8 @@ def test_sources_that_cannot_be_found_say_what_to_do(tmp_path):
     assert "no folder" in message("--source", tmp_path / "absent")
     assert "--annotations FILE --images DIR" in message("--source", tmp_path)
     assert "no file" in message("--annotations", tmp_path / "absent.json")
+    for both in permutations((("--source", tmp_path), ("--annotations", tmp_path / "a.json"))):
+        assert "not both" in message(*both[0], *both[1])
     assert "--images needs --annotations" in message("--images", tmp_path)
     write_flir(tmp_path / "one")
     write_flir(tmp_path / "two")

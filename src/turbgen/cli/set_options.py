@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from turbgen.sets.plan import Settings
 from turbgen.sources.source import Source
@@ -23,6 +24,15 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
     return decorate
 
 
+def _in_place_of_source(context: click.Context, _: object, annotations: Path | None) -> Path | None:
+    if annotations and context.get_parameter_source("source") is ParameterSource.COMMANDLINE:
+        raise click.UsageError(
+            "Give --source or --annotations, not both. With --annotations, --images names the "
+            "folder of images."
+        )
+    return annotations
+
+
 source_options = _together(
     click.option(
         "--source",
@@ -30,12 +40,17 @@ source_options = _together(
         metavar="PATH",
         default="FLIR_ADAS_v2",
         envvar="TURBGEN_SOURCE",
+        is_eager=True,  # So that --annotations can tell whether it was given.
         show_default=True,
         show_envvar=True,
         help="The dataset's folder or file. Its format is found from that.",
     ),
     click.option(
-        "--annotations", type=_PATH, metavar="FILE", help="Any COCO file, in place of --source."
+        "--annotations",
+        type=_PATH,
+        metavar="FILE",
+        callback=_in_place_of_source,
+        help="Any COCO file, in place of --source.",
     ),
     click.option(
         "--images",
