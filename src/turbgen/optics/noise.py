@@ -262,8 +262,9 @@ def coarsened(values: NDArray | float) -> NDArray[np.float32]:
 
 def white_noise(shape: tuple[int, int], rng: np.random.Generator) -> NDArray[np.float32]:
     """Of unit variance, and normal up to its limit of 2.9."""
-    words = rng.integers(0, 2**64, -(-shape[0] * shape[1] // 8), np.uint64).astype("<u8")
-    return _look_up(words.view(np.uint8)[: shape[0] * shape[1]], _QUANTILES).reshape(shape)
+    words = rng.integers(0, 2**64, -(-shape[0] * shape[1] // 8), np.uint64)
+    picks = words.astype("<u8", copy=False).view(np.uint8)
+    return _look_up(picks[: shape[0] * shape[1]], _QUANTILES).reshape(shape)
 
 
 @compiled

@@ -40,8 +40,9 @@ class OpticalBlur:
         transfer = mean_transfer(simulator.geometry)
         self._unresolved = transfer.unresolved_otf(strength)
         self._psf_otf = transfer.psf_otf(strength)
-        self._mean_taps = simulator.mean_taps(strength, exact).astype("f8" if exact else "f4")
-        self._sharpening = lru_cache(maxsize=4)(self._sharpening_for)
+        self._dtype = np.float64 if exact else np.float32
+        self._mean_taps: NDArray = simulator.mean_taps(strength, exact).astype(self._dtype)
+        self._axis = lru_cache(maxsize=4)(self._axis_for)
 
     def spread(self, planes: Iterable[NDArray], shift_px: NDArray, modes_rad: NDArray) -> NDArray:
         """The sum of every source pixel's shifted PSF, for each float (H, W) plane."""
@@ -61,7 +62,9 @@ class OpticalBlur:
         return convolve(Tilted(planes, shift_px, self._fine), otfs, self._fine, self._exact)[0]
 
     def scene_and_rest(self, planes: NDArray) -> list[NDArray]:
-        otfs = self._filters(planes.shape, [np.ones_like(NU), *SCENE_AND_REST_OTFS], np.ones)
+        otfs = self._filters(
+            planes.shape, [np.ones_like(NU), *SCENE_AND_REST_OTFS], sharpened=False
+        )
         return convolve(planes, lambda rows: otfs(rows)[1:], exact=self._exact)
 
     @cached_property
@@ -91,7 +94,7 @@ class OpticalBlur:
         self, shape: tuple[int, ...], otf: NDArray, with_unresolved: bool
     ) -> Callable[[slice], NDArray]:
         """``otf`` times the blur of what the grids leave out, and before that the latter alone."""
-        filters = self._filters(shape, [self._unresolved, otf], self._sharpening)
+        filters = self._filters(shape, [self._unresolved, otf], sharpened=True)
         streak = self._streak(fft_shape(shape)) if self._simulator.geometry.smear else None
 
         def otfs(rows: slice) -> NDArray:
@@ -104,21 +107,21 @@ class OpticalBlur:
         return otfs
 
     def _filters(
-        self, shape: tuple[int, ...], tables: Sequence[NDArray], gain: Callable[[int], NDArray]
+        self, shape: tuple[int, ...], tables: Sequence[NDArray], *, sharpened: bool
     ) -> Callable[[slice], NDArray]:
-        dtype, diffraction_px = "f8" if self._exact else "f4", self._simulator.optics.diffraction_px
-        down, across = (
-            np.array([np.arange(size) * diffraction_px / (2 * size), gain(size)], dtype)
-            for size in fft_shape(shape)
-        )
-        stacked = np.array(tables, dtype)
+        down, across = (self._axis(size, sharpened) for size in fft_shape(shape))
+        stacked = np.array(tables, self._dtype)
         return lambda rows: radial_filters(stacked, down[:, rows].copy(), across)
 
-    def _sharpening_for(self, size: int) -> NDArray:
-        frequency = np.arange(size) / (2 * size)
-        if self._exact:
-            return self._simulator.sharpening(frequency, self._strength)
-        return np.interp(frequency, _FREQUENCIES, self._sharpening_table)
+    def _axis_for(self, size: int, sharpened: bool) -> NDArray:
+        """The frequencies along one axis, as shares of the cut-off, and the gain at each."""
+        frequency, gain = np.arange(size) / (2 * size), np.ones(size)
+        if sharpened and self._exact:
+            gain = self._simulator.sharpening(frequency, self._strength)
+        elif sharpened:
+            gain = np.interp(frequency, _FREQUENCIES, self._sharpening_table)
+        nu = np.arange(size) * self._simulator.optics.diffraction_px / (2 * size)
+        return np.array([nu, gain], self._dtype)
 
     @cached_property
     def _sharpening_table(self) -> NDArray:

@@ -14,8 +14,9 @@ from turbgen.simulators.sensor import Sensor
 from turbgen.simulators.stage import Stage
 from turbgen.simulators.strength_range import StrengthRange
 
-_MWIR = P2S(CAMERAS["long-range-mwir"])
-CAMERA_TEST = Chain([_MWIR.with_strength(3), Sensor()])
+# Stated as D/r0: from the preset's Cn², every command would wait for SciPy to load.
+_MWIR = P2S(CAMERAS["long-range-mwir"].with_strength(3))
+CAMERA_TEST = Chain([_MWIR, Sensor()])
 
 
 @dataclass(frozen=True, kw_only=True)
