@@ -39,6 +39,16 @@ def test_the_same_air_gives_nearly_the_same_frame(name):
     assert np.abs(exact - pixels).max() > 10
 
 
+def test_very_weak_air_keeps_its_own_tables():
+    simulator = P2S(MWIR.with_strength(0.0299), diffraction=False)
+    blocks = np.float32(np.kron(rng().integers(0, 2, (11, 14)) * 200 + 20, np.ones((6, 6))))
+    fields = simulator.draw_fields(blocks.shape, rng())
+
+    quick = simulator.render(blocks, *map(np.float32, fields)).image
+
+    assert np.abs(quick - simulator.render(blocks, *fields).image).max() < 1
+
+
 @pytest.mark.parametrize("camera", ["long-range-lwir", "long-range-mwir"])
 @pytest.mark.parametrize("strength", [0.1, 1, 2.3, 6])
 def test_pruning_adds_under_half_a_percent_to_psfs_that_it_has_not_seen(camera, strength):

@@ -112,5 +112,5 @@ def _uneven(shape: tuple[int, int, int], dtype: DTypeLike) -> NDArray:
 def pieces(size: int, across: int, samples: int) -> list[slice]:
     """Cuts ``size`` lines, each ``across`` long, into equal runs of about so many samples."""
     step = -(-size // max(round(size * across / samples), 1))
-    step += -step % 4  # SciPy transforms four lines at once.
+    step += -step % 4  # SciPy transforms four lines at once, and `Tilted` needs whole pixels.
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]

@@ -21,16 +21,21 @@ if TYPE_CHECKING:
     from turbgen.simulators.optical import OpticalSimulator
 
 _NODES_AT_ONCE = 256
-# In single precision, the blur's tables are made for each hundredth of D/r0, and for any size.
-_STEPS_PER_UNIT = 100
+# In single precision, the blur's tables serve any size of frame.
 _FREQUENCIES = np.linspace(0, 0.5, 257)
 
 
 def blur_for(simulator: "OpticalSimulator", strength: float, exact: bool) -> "OpticalBlur":
     if not exact:
-        strength = math.floor(strength * _STEPS_PER_UNIT + 1e-6) / _STEPS_PER_UNIT
+        strength = _shared_strength(strength)
         simulator = simulator.with_strength(strength)
     return _blur(simulator, strength, exact)
+
+
+def _shared_strength(strength: float) -> float:
+    """Rounded down to a hundredth, or to two digits if less, so that nearby ones share tables."""
+    steps = 10 ** max(2, 1 - math.floor(math.log10(max(strength, 1e-4))))
+    return math.floor(strength * steps + 1e-6) / steps
 
 
 class OpticalBlur:

@@ -54,11 +54,12 @@ class P2S(OpticalSimulator):
         return PUPIL_SAMPLES
 
     def psfs(self, exact: bool = True) -> RankedBasis:
-        widest = self.fitted.d_over_r0
-        optics = self._model_file, self.geometry, min(self.sizing_strength(), widest)
+        file, geometry, widest = self._model_file, self.geometry, self.fitted.d_over_r0
+        ranked_for, diffraction_px = min(self.sizing_strength(), widest), self.optics.diffraction_px
         if exact:
-            return ranked_basis(*optics, self.optics.diffraction_px)
-        return _pruned(*optics, self.optics.diffraction_px, min(self.sizing_strength(4), widest))
+            return ranked_basis(file, geometry, ranked_for, diffraction_px)
+        pruned_for = min(self.sizing_strength(4), widest)
+        return _pruned(file, geometry, ranked_for, diffraction_px, pruned_for)
 
     def recipe(self) -> dict[str, Any]:
         recipe = super().recipe()

@@ -64,19 +64,22 @@ def pruned(whole: RankedBasis, coefficients: NDArray) -> RankedBasis:
     window = whole.window.narrowed(taps.var(axis=0), allowed)
     kept = whole.window.taps_in(window)
     network = _pruned_network(whole.network, coefficients, allowed)
-    layers = (np.ascontiguousarray(each, "f4") for each in astuple(network))
     mean, basis = (
         np.ascontiguousarray(each[..., kept], "f4") for each in (whole.mean, whole.basis)
     )
-    return RankedBasis(window, Network(*layers), mean, basis)
+    return RankedBasis(window, _single(network), mean, basis)
+
+
+def _single(network: Network) -> Network:
+    return Network(*(np.ascontiguousarray(each, "f4") for each in astuple(network)))
 
 
 def _pruned_network(network: Network, coefficients: NDArray, allowed: float) -> Network:
     """The basis is orthonormal, so an error in the network's output is as large in the PSF."""
-    wanted = network(coefficients)
+    wanted, single = network(coefficients), coefficients.astype("f4")
 
     def error(trial: Network) -> float:
-        return float(np.sum((trial(coefficients) - wanted) ** 2)) / len(wanted)
+        return float(np.sum((_single(trial)(single) - wanted) ** 2)) / len(wanted)
 
     sines = np.sin(layer(coefficients, network.phase))
     few_sines = _fewest_units(
