@@ -74,16 +74,14 @@ def _filtered(
     down[..., width:] = down[..., width - 1 :: -1][..., : fine * columns - width]
 
     # Half pixels leave room for a second result.
-    out = [
-        down[..., n * columns : (n + 1) * columns] if n < fine else _uneven((count, *shape), dtype)
-        for n in range(len(otfs(slice(0))))
-    ]
+    out = [down[..., n * columns : (n + 1) * columns] for n in range(fine)]
     for piece in pieces(rows, columns, _PIECE):
-        spectrum = fft.dct(down[:, piece], overwrite_x=True)[..., :columns]
+        spectrum, gains = fft.dct(down[:, piece], overwrite_x=True)[..., :columns], otfs(piece)
+        out += [_uneven((count, *shape), dtype) for _ in range(len(out), len(gains))]
         # The first result takes the spectrum's place, so it comes last.
-        for otf, result in zip(otfs(piece)[::-1], out[::-1], strict=True):
-            np.multiply(spectrum, otf, out=result[:, piece])
-    return [fft.idctn(each, axes=(1, 2), overwrite_x=True) for each in out]
+        for number in reversed(range(len(gains))):
+            np.multiply(spectrum, gains[number], out=out[number][:, piece])
+    return [fft.idctn(each, axes=(1, 2), overwrite_x=True) for each in out[: len(gains)]]
 
 
 def _transform_columns(planes: NDArray, fine: int, out: NDArray) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.extending import models, overload, register_model
+from numba.extending import models, register_model
 
 # Its own annotations overlook that callers leave out the first argument.
 intrinsic: Any = extending.intrinsic
@@ -97,23 +97,17 @@ def add_product(_: Any, total: Any, left: Any, right: Any, fused: Any) -> Any:
 
 
 def _define(operation: Any, instruction: str) -> None:
-    @intrinsic
-    def by_lane(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            value = arguments[0]
-            for row in range(left.rows):
-                pair = (builder.extract_value(each, row) for each in arguments)
-                value = builder.insert_value(value, getattr(builder, instruction)(*pair), row)
-            return value
+    @extending.type_callable(operation)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Tile) and left == right else None
 
-        return left(left, right), generate
-
-    @overload(operation)
-    def for_tiles(left: Any, right: Any) -> Any:
-        def run(left: Any, right: Any) -> Any:
-            return by_lane(left, right)
-
-        return run if isinstance(left, Tile) and left == right else None
+    @extending.lower_builtin(operation, Tile, Tile)
+    def by_lane(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = arguments[0]
+        for row in range(signature.return_type.rows):
+            pair = (builder.extract_value(each, row) for each in arguments)
+            value = builder.insert_value(value, getattr(builder, instruction)(*pair), row)
+        return value
 
 
 _define(operator.add, "fadd")

@@ -38,13 +38,17 @@ def _spline(landing: np.float32) -> tuple[np.int32, np.float32, np.float32, np.f
 
 @compiled
 def _carry(
-    planes: NDArray, shift_px: NDArray, rows: NDArray, columns: NDArray, fine: int, out: NDArray
+    planes: NDArray,
+    shift_px: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    fine: int,
+    scratch: tuple[NDArray, ...],
+    out: NDArray,
 ) -> None:
     # A pixel's planes lie side by side in ``out``, and two of them move at once.
     count, depth, stride = len(columns), out.shape[2], out[0].size
-    shift, corners = np.empty(count, np.float32), np.empty(count, np.int64)
-    line, light = np.empty(count, out.dtype), np.zeros(2 * count, out.dtype)
-    down, across = np.empty((3, count), out.dtype), np.empty((3, count), out.dtype)
+    shift, corners, line, light, down, across = scratch
     half, scale = np.float32(0.5), np.float32(fine)
     margin = (out.shape[1] - fine * count) // 2 - 1
     for y in range(len(rows)):
@@ -100,7 +104,11 @@ def _tilt(planes: NDArray, shift_px: NDArray, fine: int, margin: int) -> NDArray
         raise ValueError(f"shifts shaped {shift_px.shape} do not fit planes of {planes.shape}")
     sides = fine * (height + 4 * margin), fine * (width + 4 * margin)
     out = np.zeros((*sides, count + count % 2), planes.dtype)
-    _carry(planes, shift_px, mirrored(height, margin), mirrored(width, margin), fine, out)
+    rows, columns = mirrored(height, margin), mirrored(width, margin)
+    size = len(columns)
+    lines = (np.zeros(shape, out.dtype) for shape in (size, 2 * size, (3, size), (3, size)))
+    scratch = np.empty(size, np.float32), np.empty(size, np.int64), *lines
+    _carry(planes, shift_px, rows, columns, fine, scratch, out)
     frame = slice(2 * fine * margin, -2 * fine * margin)
     return out[frame, frame, :count].transpose(2, 0, 1)
 

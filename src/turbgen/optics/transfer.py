@@ -43,17 +43,30 @@ class RadialLookUp:
         return table[..., self.index] + self.part * rise[..., self.index]
 
 
-@compiled
 def radial_filters(tables: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
     """The first of ``tables``, and its product with each other one, over a frame's frequencies.
 
     ``rows`` and ``columns`` are (2, N): the frequencies along that axis, and a gain at each.
     It is :class:`RadialLookUp` in one pass, since a strength range needs new filters each frame.
     """
-    width, real = columns.shape[1], tables.dtype.type
+    width = columns.shape[1]
     out = np.empty((len(tables), rows.shape[1], width), tables.dtype)
     index, part = np.empty(width, np.uint32), np.empty(width, tables.dtype)
-    rises = tables[:, 1:] - tables[:, :-1]
+    _look_up(tables, tables[:, 1:] - tables[:, :-1], rows, columns, index, part, out)
+    return out
+
+
+@compiled
+def _look_up(
+    tables: NDArray,
+    rises: NDArray,
+    rows: NDArray,
+    columns: NDArray,
+    index: NDArray,
+    part: NDArray,
+    out: NDArray,
+) -> None:
+    width, real = columns.shape[1], tables.dtype.type
     for y in range(rows.shape[1]):
         squared, gain = rows[0, y] * rows[0, y], rows[1, y]
         for x in range(width):
@@ -71,7 +84,6 @@ def radial_filters(tables: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
             else:
                 for x in range(width):
                     line[x] *= gain * columns[1, x]
-    return out
 
 
 @dataclass(frozen=True)

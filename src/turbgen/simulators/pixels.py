@@ -8,6 +8,10 @@ from numpy.typing import DTypeLike, NDArray
 from turbgen.errors import TurbgenError
 from turbgen.optics.compiled import compiled
 
+# Once glibc has freed a block this large, it keeps a frame's working memory between calls.
+# Otherwise it may hand that back each time, and faulting it in takes as long as a geometric frame.
+np.empty(16 << 20, np.uint8)
+
 
 def as_floats(image: NDArray) -> NDArray:
     """Read-only, and in single precision unless the image itself has more."""
