@@ -208,7 +208,7 @@ def test_another_source_does_not_replace_a_set(made, command, tmp_path):
     before = snapshot(made)
     other = write_coco(tmp_path / "other/coco.json", ["a.png"])
 
-    message = fail(*command, "--annotations", other, "--classes", "person,car")
+    message = fail(*command, "--source", other, "--classes", "person,car")
 
     assert "6 of its 6 frames would be deleted" in message
     assert snapshot(made) == before
