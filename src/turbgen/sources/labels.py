@@ -10,7 +10,7 @@ from turbgen.errors import TurbgenError
 from turbgen.labels.label import Label
 from turbgen.sources.classes import Classes
 from turbgen.sources.dataset import FIRST_READING
-from turbgen.sources.listing import Annotation, Id, Number, id_key
+from turbgen.sources.listing import NO_MASK, Annotation, Id, Number, id_key
 
 Box = tuple[float, float, float, float]
 Mask = list[list[float]] | dict[str, Any]
@@ -168,6 +168,8 @@ def _box_of(mask: Mask | None, annotation: Annotation) -> Box:
 
 
 def _mask(annotation: Annotation, width: int, height: int) -> Mask | None:
+    if annotation.segmentation is NO_MASK:
+        return None
     try:
         mask = _decode_mask(annotation.segmentation)
     except msgspec.DecodeError as error:

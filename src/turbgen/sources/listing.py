@@ -15,7 +15,7 @@ Id = int | float | str
 # The bounds keep out "inf" and "nan", which numbers written as text may be.
 Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
-_NO_MASK = msgspec.Raw(b"null")
+NO_MASK = msgspec.Raw(b"null")
 
 
 class ListedImage(msgspec.Struct, gc=False):
@@ -53,7 +53,7 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | float | None = None
     ignore: Any = None
     # Masks are most of a large file, so they are decoded a frame at a time.
-    segmentation: msgspec.Raw = _NO_MASK
+    segmentation: msgspec.Raw = NO_MASK
     keypoints: list[Number] | None = None
     track_id: Any = None
     attributes: Any = None
@@ -113,6 +113,8 @@ class Splits:
 
 def id_key(value: Id) -> Id:
     """7, 7.0 and "7" are one id. "007" is another."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         is_number = value.isascii() and value.isdigit() and len(value) < 19
         return int(value) if is_number and str(int(value)) == value else value
