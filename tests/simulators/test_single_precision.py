@@ -39,6 +39,14 @@ def test_the_same_air_gives_nearly_the_same_frame(name):
     assert np.abs(exact - pixels).max() > 10
 
 
+def test_a_crop_that_needs_only_tilt_moves_as_theory_says():
+    simulator, stream = P2S(), rng()
+
+    shifts = np.array([simulator(SCENE, stream, exact=False).shift_px for _ in range(100)])
+
+    assert shifts.std() == pytest.approx(simulator.severity().tilt_px, rel=0.02)
+
+
 def test_very_weak_air_keeps_its_own_tables():
     simulator = P2S(MWIR.with_strength(0.0299), diffraction=False)
     blocks = np.float32(np.kron(rng().integers(0, 2, (11, 14)) * 200 + 20, np.ones((6, 6))))

@@ -32,6 +32,7 @@ from turbgen.simulators.pixels import map_planes
 from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
 
 COARSEST_GRID_PX = 64
+_TILT_ONLY_GRID_PX = 16
 # A coarser grid is taken while it turns no more than this share of modes 4-36 into fixed blur.
 _GRID_LOSS = 0.05
 # Tilt moves light on half pixels, which is slower, if whole ones would err by more in the OTF.
@@ -154,7 +155,10 @@ class OpticalSimulator(Stage):
         from scipy import fft  # Slow to import, and geometric needs no SciPy.
 
         geometry = self.geometry
-        layout = field_layout(geometry, shape if exact else common_shape(shape), exact)
+        laid_out = geometry
+        if not (exact or with_modes):  # Frames are padded to whole cells, which tilt does not need.
+            laid_out = replace(geometry, grid_px=min(geometry.grid_px, _TILT_ONLY_GRID_PX))
+        layout = field_layout(laid_out, shape if exact else common_shape(shape), exact)
         if self.fps or geometry.smear:
             air = moving_air(layout, self.wind_direction_deg, int(rng.integers(2**63)))
             noise = air.noise(self._travel(number / self.fps if self.fps else 0))
