@@ -89,7 +89,7 @@ def test_a_source_with_no_split_is_split_and_the_scores_are_doubted(folder):
 
 @pytest.mark.slow
 def test_a_sweep_scores_it_only_on_frames_that_were_held_out(folder):
-    unsplit = "--annotations", folder / "source/images_thermal_train/coco.json"
+    unsplit = "--source", folder / "source/images_thermal_train/coco.json"
     assert harden(folder, *unsplit, "--runs", folder / "new", out="other.pt").exit_code == 0
     sweep = "sweep", "--model", f"{BLOB_ADAPTER},{folder / 'other.pt'}", "--gamma", 30, "--jobs", 1
     sweep += *unsplit, "--out", folder / "swept", "--frames", 0
