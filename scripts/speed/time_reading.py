@@ -1,7 +1,7 @@
 """Reading each format at 1,000 and 100,000 frames, of 32x32 pixels with five boxes each.
 
-The first read may come from the disk, even of files that were just written, and the system drops
-more of a large source from its cache than of a small one. So both sizes are timed on later reads.
+The system may drop part of a large source from its cache before it is read. So each is read again,
+and each row says how much came from the disk.
 """
 
 import json
@@ -66,11 +66,15 @@ def disk_mb() -> float:
 def rows(_: list[Path], __: Path) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         few, many = (write_sources(Path(scratch, str(count)), count) for count in COUNTS)
+        # So that both sizes come from the system's cache.
+        for file in Path(scratch).glob("*/**/*.*"):
+            file.read_bytes()
         for name in few:
-            label, before_mb = f"Reading {name}, {COUNTS[1]:,} frames", disk_mb()
-            first = seconds_to_read(many[name], COUNTS[1])
-            yield Row(f"{label}, first", f"{first:.2g} s", "", disk_mb() - before_mb, " MB of disk")
-            long = seconds_to_read(many[name], COUNTS[1])
-            short = float(np.median([seconds_to_read(few[name], COUNTS[0]) for _ in range(8)][1:]))
+            short = float(np.median([seconds_to_read(few[name], COUNTS[0]) for _ in range(7)]))
             baseline = f"{COUNTS[0]:,} frames {short:.2g} s"
-            yield Row(label, f"{long:.2g} s", baseline, long / short, "×", most=MOST_TIMES)
+            for verb in ("Reading", "Reading again"):
+                before_mb = disk_mb()
+                long = seconds_to_read(many[name], COUNTS[1])
+                took = f"{long:.2g} s, {disk_mb() - before_mb:.0f} MB from disk"
+                label = f"{verb} {name}, {COUNTS[1]:,} frames"
+                yield Row(label, took, baseline, long / short, "×", most=MOST_TIMES)
