@@ -15,6 +15,8 @@ MANIFESTS = sorted(FIXTURES.glob("format-*/manifests/*.json"))
 def test_a_released_manifest_is_intact_and_reproduces(path, tmp_path):
     sources = FIXTURES / "format-1" / "sources"
     source = sources / ("awkward" if path.stem.startswith("awkward") else "streets")
+    if path.stem.startswith("deep-clip"):
+        source = FIXTURES / "format-2" / "sources" / "deep-clip"
     released = read_json(path)
 
     succeed("reproduce", path, "--source", source, "--out", tmp_path, "--name", "again")
@@ -27,6 +29,6 @@ def test_a_released_manifest_is_intact_and_reproduces(path, tmp_path):
     assert again["files"]["annotations.json"] == released["files"]["annotations.json"]
 
 
-@pytest.mark.parametrize(("version", "count"), [(1, 19), (2, 9)])
+@pytest.mark.parametrize(("version", "count"), [(1, 19), (2, 20)])
 def test_each_format_has_its_fixtures(version, count):
     assert sum(f"format-{version}" in path.parts for path in MANIFESTS) == count
