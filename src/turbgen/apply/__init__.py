@@ -12,7 +12,7 @@ from typing import Any
 from joblib import cpu_count
 from tqdm import tqdm
 
-from turbgen.apply.frames import Exposure, exposures, render
+from turbgen.apply.frames import ClipWindows, Exposure, exposures, render
 from turbgen.apply.outputs import encode_image, is_video, output_files
 from turbgen.apply.threads import map_in_threads
 from turbgen.errors import TurbgenError, counted, some_of
@@ -37,12 +37,16 @@ def apply_simulator(
 ) -> list[str]:
     """Write ``footage`` as seen through ``simulator``, and return notes for the user.
 
-    ``fps`` is the rate at which it was filmed: by default a video's own, while images are stills.
+    ``fps`` is the rate at which it was filmed: by default a video's own, or else the simulator's.
+    With 0, or with none of these, each frame is a still.
     """
     files = output_files(footage, out, overwrite=overwrite)
-    fps = fps or (float(footage.fps) if footage.fps else None)
+    if fps is None:
+        fps = float(footage.fps) if footage.fps else simulator.fps
+    fps = fps or None
     streams = Streams(simulator.filmed_at(fps), seed, "apply", exact=False)
-    rendered = partial(render, streams=streams, is_video=not isinstance(footage, Images))
+    is_film = not isinstance(footage, Images)
+    rendered = partial(render, streams=streams, windows=ClipWindows(footage), is_video=is_film)
     frames = exposures(footage, filmed=fps is not None)
 
     def run(work: Callable[[Any], Any], items: Iterable[Any]) -> Any:
@@ -63,7 +67,7 @@ def apply_simulator(
 
     try:
         if is_video(out):
-            rate = _rate_of_one_clip(footage, fps)
+            rate = _rate_of_one_clip(footage, footage.fps or fps)
             sound_from = None if isinstance(footage, Images) else footage.path
             with run(timed_frame, frames) as results:
                 return write_video(out, results, rate, sound_from=sound_from)
@@ -100,7 +104,7 @@ def _counted(
             bar.update()
 
 
-def _rate_of_one_clip(footage: Footage, fps: float | None) -> Fraction:
+def _rate_of_one_clip(footage: Footage, fps: Fraction | float | None) -> Fraction:
     if fps is None:
         raise TurbgenError(f"{footage.path} has no frame rate, and a video needs one. Give --fps.")
     if isinstance(footage, Images) and len({file.parent for file in footage.files}) > 1:
@@ -108,4 +112,4 @@ def _rate_of_one_clip(footage: Footage, fps: float | None) -> Fraction:
             f"{footage.path} has images in several folders, which are a clip each. "
             "Name one of them, or write to a folder."
         )
-    return footage.fps or Fraction(fps)
+    return Fraction(fps)

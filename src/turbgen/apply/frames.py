@@ -1,18 +1,22 @@
 """One frame's way through the stages, at the depth that its file can hold."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
 
 from turbgen.apply.outputs import HOLD_16_BITS, HOLD_ALPHA, HOLD_FLOATS
-from turbgen.footage.reader import Footage, Images, read_still
+from turbgen.errors import TurbgenError
+from turbgen.footage.reader import Footage, Images
 from turbgen.sets.render.seeding import Streams
 from turbgen.simulators.pixels import rounded
-from turbgen.sources.tones import Tones, tones_of
+from turbgen.sources.images import read_still
+from turbgen.sources.tones import Tones, Window, clip_sample, clip_window, tones_of
 
 
 class Exposure(NamedTuple):
@@ -40,7 +44,36 @@ def exposures(footage: Footage, *, filmed: bool) -> Iterator[Exposure]:
             yield Exposure(partial(np.asarray, image), f"{clip}/{number}", clip, number, time_s)
 
 
-def render(exposure: Exposure, streams: Streams, suffix: str, *, is_video: bool) -> np.ndarray:
+class ClipWindows:
+    """The values that become black and white, measured once for each clip and depth."""
+
+    def __init__(self, footage: Footage) -> None:
+        self._footage, self._lock, self._measured = footage, Lock(), cache(self._measure)
+
+    def __call__(self, clip: str | None, depth: int) -> Window | None:
+        with self._lock:
+            return None if clip is None else self._measured(clip, depth)
+
+    def _measure(self, clip: str, depth: int) -> Window | None:
+        footage = self._footage
+        frames: Iterable[Exposure] = exposures(footage, filmed=True)
+        count = footage.count
+        if isinstance(footage, Images):
+            frames = [frame for frame in frames if frame.clip == clip]
+            count = len(frames)
+        sample = clip_sample(count)
+
+        def read() -> Iterator[np.ndarray]:
+            for frame in frames:
+                with suppress(TurbgenError):  # It is reported when it is rendered.
+                    yield from [frame.read()] if frame.number in sample else ()
+
+        return clip_window(read(), depth)
+
+
+def render(
+    exposure: Exposure, streams: Streams, windows: ClipWindows, suffix: str, *, is_video: bool
+) -> np.ndarray:
     """The pixels for a file with ``suffix``. ``is_video`` tells of the input."""
     whole = exposure.read()
     has_alpha = whole.ndim == 3 and whole.shape[2] == 4
@@ -51,7 +84,8 @@ def render(exposure: Exposure, streams: Streams, suffix: str, *, is_video: bool)
         # Deep colour video is graded already, unlike a thermal camera's counts.
         tones = Tones(image, depth, (0, 65535) if depth == 8 else None)
     else:
-        tones = tones_of(image, depth)
+        window = windows(exposure.clip, depth) if image.itemsize > 1 else None
+        tones = tones_of(image, depth, window=window)
     source = tones.image
     if keeps_floats:  # Not clipped to the greys' window.
         source = image.astype(np.float32)

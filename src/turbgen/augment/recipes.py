@@ -11,7 +11,8 @@ AVERAGE_WITH_START = RECOMMENDED_MIX.average_with_start
 def recommended(camera: Stage | None = None, *, seed: int = 0) -> Turbulence:
     """A mixture of clean, warped, turbulent and blurred frames, some with a sensor's noise.
 
-    Given the simulator or chain of your own ``camera``, the strengths centre on that camera's.
+    Given the simulator or chain of your own ``camera``, the strengths centre on that camera's,
+    and frames get its sensor, or none if it has none.
     """
     return Turbulence(RECOMMENDED_MIX.stage(camera), seed=seed)
 

@@ -17,7 +17,6 @@ from turbgen.labels.follow import follow_boxes, follow_mask, follow_points
 from turbgen.labels.shrink import shrink_mask, shrink_points
 from turbgen.simulators import Frame, Stage, StrengthRange, simulator_from_recipe
 from turbgen.simulators.stage import Motion
-from turbgen.simulators.study import warnings_of
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ class Turbulence:
         # A strength that the simulator refuses must stop the run now, not hours into it.
         peak = high * (max(self.curriculum.start, self.curriculum.end) if self.curriculum else 1)
         if peak:
-            for note in warnings_of(_at(simulator, peak)):
+            for note in _at(simulator, peak).notes():
                 warnings.warn(note, stacklevel=3)
 
     def __call__(self, image: NDArray[Any], draw: Draw | None = None) -> Distorted:

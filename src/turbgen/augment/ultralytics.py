@@ -19,6 +19,11 @@ from turbgen.augment import Draw, Turbulence
 from turbgen.augment.sample_stream import RoundSampler, seeded_by
 
 
+def high_byte(image: np.ndarray) -> np.ndarray:
+    """What ultralytics makes of 16 bits. Turbulence and noise come first, as in a set."""
+    return (image >> 8).astype(np.uint8) if image.dtype == np.uint16 else image
+
+
 class TurbulentDataset(YOLODataset):
     """Reads each frame afresh and distorts it at its own size, before resizing and mosaic.
 
@@ -39,9 +44,8 @@ class TurbulentDataset(YOLODataset):
         label.pop("shape", None)
         label = self.update_labels_info(label)
         # A grey frame stays one channel until the end: a third of the work.
-        image = imread(
-            label["im_file"], cv2.IMREAD_ANYCOLOR if self.channels == 3 else self.cv2_flag
-        )
+        flags = cv2.IMREAD_ANYCOLOR if self.channels == 3 else self.cv2_flag
+        image = imread(label["im_file"], flags | cv2.IMREAD_ANYDEPTH)
         height, width = image.shape[:2]
         scale = self.imgsz / max(height, width)
         instances: Instances = label["instances"]
@@ -51,10 +55,13 @@ class TurbulentDataset(YOLODataset):
         if self.turbulence is not None:
             distorted = self.turbulence(image[..., 0] if image.shape[2] == 1 else image)
             image = distorted.image
-            label["instances"].update(distorted.boxes(label["instances"].bboxes).astype(np.float32))
+            # Its augmentations rebuild each box from its polygon, if it has one.
+            moved = distorted.boxes(instances.bboxes), distorted.points(instances.segments)
+            instances.update(*(each.astype(np.float32) for each in moved))
 
+        image = high_byte(image)
         height, width = image.shape[:2]
-        label["instances"].normalize(width, height)
+        instances.normalize(width, height)
         size = [min(math.ceil(side * scale), self.imgsz) for side in (width, height)]
         image = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR))
         if image.shape[2] < self.channels:

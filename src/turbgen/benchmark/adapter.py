@@ -48,11 +48,12 @@ class Adapter:
             )
         return Path(last_line).absolute()
 
-    def classes(self) -> list[str] | None:
+    def classes(self, to_train: bool = False) -> list[str] | None:
         """The names that the model knows. The contract asks no such thing of a user's adapter."""
         if self.detector.adapter not in SHIPPED:
             return None
         options = "--checkpoint", self.detector.weights, *self.detector.predict_options
+        options += ("--to-train",) * to_train
         failure = f"{self.detector.weights} cannot be loaded."
         return list(json.loads(_last_line(self._command("classes", *options), failure)))
 

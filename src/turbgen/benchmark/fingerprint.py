@@ -15,13 +15,15 @@ from turbgen.files import sha256_of, sha256_of_file
 
 CONFIG_SUFFIXES = {".yaml", ".yml", ".cfg", ".ini"}
 SHIPPED_CODE = Path(detectors.__file__).parent
+TRAINING_PACKAGES = ("detectors", "augment", "labels")
+"""Of turbgen's. What its simulators do is named by their recipes and revisions."""
 
 
 def code_digest(detector: DetectorSettings) -> str:
     """Of the adapter, the files that it imports or names, and ``depends_on``.
 
-    Imports count if they lie beside it or in ``turbgen.detectors``. Comments, docstrings and layout
-    do not, nor do other adapters: none is worth training again for.
+    Imports count if they lie beside it or in the ``TRAINING_PACKAGES``. Comments, docstrings and
+    layout do not, nor do other adapters: none is worth training again for.
     """
     is_shipped = detector.adapter in SHIPPED
     adapter = SHIPPED_CODE / f"{detector.adapter}.py" if is_shipped else Path(detector.adapter)
@@ -39,7 +41,7 @@ def code_digest(detector: DetectorSettings) -> str:
     while waiting:
         if (path := waiting.pop()) not in sources:
             sources[path], modules = _parsed(path.read_bytes(), path)
-            beside = None if path.is_relative_to(SHIPPED_CODE) else adapter.parent
+            beside = None if path.is_relative_to(SHIPPED_CODE.parent) else adapter.parent
             waiting += [file for module in modules for file in _files_of(module, beside)]
     named = [
         content_digest(path)
@@ -91,9 +93,9 @@ def _is_docstring(node: object) -> bool:
 def _files_of(module: str, beside: Path | None) -> Iterator[Path]:
     """A package in ``beside`` counts whole, and one of turbgen's only by what is imported."""
     parts = module.split(".")
-    if parts[:2] == detectors.__name__.split("."):
+    if parts[:2] in (["turbgen", package] for package in TRAINING_PACKAGES):
         for depth in range(2, len(parts) + 1):
-            stem = SHIPPED_CODE.joinpath(*parts[2:depth])
+            stem = SHIPPED_CODE.parent.joinpath(*parts[1:depth])
             yield from filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py"))
     elif beside:
         yield from beside.glob(f"{parts[0]}.py")

@@ -14,7 +14,7 @@ from turbgen.benchmark.plan import Plan
 from turbgen.demo.source import write_demo_source
 from turbgen.sets.manifest import Manifest
 from turbgen.sets.overlap import refuse_shared_frames
-from turbgen.sets.plan import SetPlan, Settings, plan_test, plan_train
+from turbgen.sets.plan import SetPlan, Settings, plan_test, plan_train, refuse_unused_split
 from turbgen.sets.render import render_sets
 from turbgen.sets.verify import require_whole
 from turbgen.simulators import Geometric
@@ -36,6 +36,7 @@ class BenchmarkSets:
     settings: Settings = field(default_factory=Settings)
     workers: int | None = None
     overwrite: bool = False
+    limits_training: bool = True
 
     @property
     def names(self) -> list[str]:
@@ -61,7 +62,8 @@ class BenchmarkSets:
         plans = {}
         if names := self.plan.training_sets:
             ladder = [Geometric(gamma=gamma) for gamma in STUDY_GAMMAS if GAMMA_SETS[0] in names]
-            plans = {p.folder.name: p for p in plan_train(source, self.folder, ladder, settings)}
+            whole = settings if self.limits_training else replace(settings, limit=None)
+            plans = {p.folder.name: p for p in plan_train(source, self.folder, ladder, whole)}
         tests = {name: test for name, test in self.plan.tests.items() if not test.finished}
         held_out = self._held_out(source, settings, list(tests.values())) if tests else []
         for (test, condition), plan in zip(tests.items(), held_out, strict=True):
@@ -69,6 +71,7 @@ class BenchmarkSets:
             if condition.simulator:
                 recipe = msgspec.structs.replace(recipe, boxes=condition.boxes)
             plans.setdefault(name, replace(plan, folder=self.path_of(name), recipe=recipe))
+        refuse_unused_split(plans.values(), settings)
         return plans
 
     def render(self, plans: Sequence[SetPlan]) -> dict[str, Manifest]:

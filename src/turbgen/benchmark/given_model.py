@@ -42,14 +42,14 @@ class GivenModel:
         """Scores it as it comes."""
         return BenchmarkJob(name=self.name, detector=self.detector, title=self.label)
 
-    def classes(self, runs: Path, python: str) -> list[str] | None:
+    def classes(self, runs: Path, python: str, *, to_train: bool, anew: bool) -> list[str] | None:
         """None for an adapter. Asking proves that the model loads, which is slow, so it is kept."""
-        note = runs / self.name / "classes.json"
-        if note.is_file():
+        note = runs / self.name / ("trainable-classes.json" if to_train else "classes.json")
+        if note.is_file() and not anew:
             return list(json.loads(note.read_bytes()))
         adapter = Adapter(detector=self.detector, python=python)
         adapter.fetch()
-        if (classes := adapter.classes()) is not None:
+        if (classes := adapter.classes(to_train)) is not None:
             note.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(note, json.dumps(classes).encode())
         return classes

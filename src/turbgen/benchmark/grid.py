@@ -7,6 +7,7 @@ from turbgen.benchmark.fingerprint import digest_of
 from turbgen.sets.recipe import Boxes
 from turbgen.simulators import Chain, Stage
 from turbgen.simulators.range import Range, optics_of
+from turbgen.simulators.stored import versions_of
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,12 @@ class Axis:
     def number(self, value: float) -> str:
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
-    def amount(self, value: float) -> str:
-        return f"{self.number(value)} {self.unit}".strip()
+    def step(self, value: float) -> str:
+        """In full, as it was given, so that close steps can be told apart."""
+        return f"{value:,.15g}"
 
-    def at(self, value: float) -> str:
-        return self.amount(value) if self.unit else f"{self.name} = {self.number(value)}"
+    def at(self, number: str) -> str:
+        return f"{number} {self.unit}" if self.unit else f"{self.name} = {number}"
 
 
 AXES = {
@@ -83,7 +85,7 @@ class Grid:
 
 
 def position_label(position: Position) -> str:
-    return ", ".join(AXES[axis].at(value) for axis, value in position.items())
+    return ", ".join(AXES[axis].at(AXES[axis].step(value)) for axis, value in position.items())
 
 
 def named_condition(
@@ -92,6 +94,6 @@ def named_condition(
     """The name holds a digest of the recipe, so an edited camera gets sets of its own."""
     words = [f"{axis.replace('_', '')}-{value:g}" for axis, value in position.items()]
     name = "_".join(
-        [*(words or ["camera"]), digest_of([simulator.recipe(), simulator.revision])[:6]]
+        [*(words or ["camera"]), digest_of([simulator.recipe(), versions_of(simulator)])[:6]]
     )
     return name, Condition(label=label, simulator=simulator, boxes=boxes, position=position)

@@ -5,6 +5,7 @@ that took hours is overwritten.
 """
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,9 +24,10 @@ from turbgen.benchmark.plan import BenchmarkJob
 from turbgen.benchmark.results import Result, path_in_results
 from turbgen.benchmark.workers import for_each_file
 from turbgen.detectors import SHIPPED
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, counted
 from turbgen.evaluation.scoring import match_file, score
 from turbgen.files import write_atomically
+from turbgen.simulators.stored import versions_of
 
 KEY_LENGTH = 12
 Say = Callable[[str], None]
@@ -66,7 +68,7 @@ class JobRun:
             [
                 *(self.adapter_digest, self.weights_digest, job.detector.model, job.train_options),
                 *(self.training_digests, job.seed, self.length),
-                turbulence and [turbulence.recipe(), turbulence.simulator.revision],
+                turbulence and [turbulence.recipe(), versions_of(turbulence.simulator)],
             ]
         )
         seed = "" if job.seed is None else f"-seed{job.seed}"
@@ -97,6 +99,15 @@ class JobRun:
         }
         return {test: self.folder / f"{test}-{key[:KEY_LENGTH]}.json" for test, key in keys.items()}
 
+    def discard(self) -> None:
+        """Forget what is finished. The last model that was trained stays, under another name."""
+        with self._exclusive_log():
+            for path in self.folder.glob("*.json"):
+                path.unlink()
+            if self.job.recipe and self.trained():
+                shutil.rmtree(replaced := self.folder / "replaced", ignore_errors=True)
+                self.checkpoint.parent.rename(replaced)
+
     def train(self, on_step: OnStep) -> TrainSummary:
         """Train, unless that is done."""
         with self._exclusive_log() as log:
@@ -120,6 +131,9 @@ class JobRun:
         with self._exclusive_log() as log:
             files = self.predictions()
             fresh = {t: f.with_suffix(".partial.json") for t, f in files.items() if not f.is_file()}
+            if kept := len(files) - len(fresh):
+                sets = counted(kept, "set")
+                self.say(f"{self.job}: reusing an earlier run on {sets}; --overwrite does it again")
             if fresh:
                 self.say(f"{self.job}: predicting on {', '.join(fresh)}")
                 self._predict(fresh, log)

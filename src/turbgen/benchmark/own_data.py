@@ -17,6 +17,7 @@ from turbgen.benchmark.results import Ladder
 from turbgen.errors import TurbgenError, counted, some_of
 from turbgen.labels.label import class_key, decode_labels
 from turbgen.sets.plan import Settings, plan_test
+from turbgen.sources.dataset import Dataset
 from turbgen.sources.source import Source
 
 
@@ -31,15 +32,19 @@ class OwnData:
     workers: int | None
     overwrite: bool
     say: Say
+    is_depth_given: bool = False
 
-    def for_models(self, models: list[GivenModel]) -> tuple["OwnData", list[str]]:
+    def for_models(
+        self, models: list[GivenModel], to_train: bool = False
+    ) -> tuple["OwnData", list[str]]:
         """With only the classes that every model knows, and notes on what is scored."""
         if which(self.python) is None:
             raise TurbgenError(f"There is no interpreter {self.python}. Check --python.")
         boxes = self._held_out_boxes()
         kept, notes = list(boxes), self._notes_on_split()
         for model in models:
-            if (known := model.classes(self.runs, self.python)) is None:
+            known = model.classes(self.runs, self.python, to_train=to_train, anew=self.overwrite)
+            if known is None:
                 continue
             keys = set(map(class_key, known))
             lacking = [name for name in kept if name not in keys and boxes[name]]
@@ -80,21 +85,26 @@ class OwnData:
             demo_folder=self.runs / "source",
             workers=self.workers,
             overwrite=self.overwrite,
+            limits_training=False,
         )
         return JobInputs(sets=sets, runs=self.runs, python=self.python, say=self.say)
 
+    def held_out(self) -> Dataset:
+        (plan,) = plan_test(self.source, self.runs / "sets", [None], self.settings)
+        return plan.dataset
+
     def _held_out_boxes(self) -> dict[str, int]:
         """By class, in the source's order."""
-        (plan,) = plan_test(self.source, self.runs / "sets", [None], self.settings)
-        labels = (label for frame in plan.dataset.frames for label in decode_labels(frame.labels))
+        dataset = self.held_out()
+        labels = (label for frame in dataset.frames for label in decode_labels(frame.labels))
         counts = Counter(label.category_id for label in labels if not label.iscrowd)
         if not counts:
-            frames = counted(len(plan.dataset.frames), "held-out frame")
+            frames = counted(len(dataset.frames), "held-out frame")
             raise TurbgenError(
-                f"There is nothing to score: {plan.dataset.annotations} has no box in its "
+                f"There is nothing to score: {dataset.annotations} has no box in its "
                 f"{frames}. Check --source, --classes and --limit."
             )
-        return {name: counts[number] for number, name in enumerate(plan.dataset.classes, 1)}
+        return {name: counts[number] for number, name in enumerate(dataset.classes, 1)}
 
     def _notes_on_split(self) -> list[str]:
         if not (self.settings.test_share or self.source.splits().is_unsplit):

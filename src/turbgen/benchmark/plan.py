@@ -1,5 +1,6 @@
 """What a profile asks for: the conditions to score under, and the models to score."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from turbgen.benchmark.arms import VAL_SET, ArmRecipe, arm_recipes
@@ -9,7 +10,6 @@ from turbgen.benchmark.results import START, UNTRAINED, HeldOut, Ladder
 from turbgen.errors import TurbgenError
 from turbgen.sets.manifest import read_manifest
 from turbgen.simulators.registry import load_plugin
-from turbgen.simulators.study import warnings_of
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -49,7 +49,8 @@ class BenchmarkJob:
             return start.train_options
         share = self.recipe.average_with_start
         averaging = ("--average-with-start", f"{share:g}") if share else ()
-        return (*self.detector.train_options, *self.recipe.train_options, *averaging)
+        later = *self.recipe.train_options, *averaging
+        return (*_without(self.detector.train_options, later), *later)
 
     def __str__(self) -> str:
         seed = "" if self.seed is None else f", seed {self.seed}"
@@ -84,7 +85,19 @@ class Plan:
         for job in self.jobs:
             if job.recipe and job.recipe.turbulence and job.arm in self.profile.on_the_fly:
                 own[f"arm {job.arm}"] = job.recipe.turbulence.simulator
-        return [f"{name}: {note}" for name, one in own.items() if one for note in warnings_of(one)]
+        return [f"{name}: {note}" for name, one in own.items() if one for note in one.notes()]
+
+
+def _without(options: tuple[str, ...], replacing: tuple[str, ...]) -> Iterator[str]:
+    """An arm's option takes the place of the detector's, with its value."""
+
+    def name_of(word: str) -> str:
+        return word.partition("=")[0].removeprefix("--").removeprefix("no-")
+
+    replaced, is_kept = {name_of(word) for word in replacing if word.startswith("--")}, True
+    for word in options:
+        if is_kept := name_of(word) not in replaced if word.startswith("--") else is_kept:
+            yield word
 
 
 def plan_from_profile(profile: Profile, on: HeldOut = "test") -> Plan:

@@ -30,6 +30,7 @@ class Benchmark:
         self.folder = results_folder(inputs.runs, self.plan.on)
         self._forecast = Forecast({}, self.plan.profile.parallel, self.say)
         self._results: dict[BenchmarkJob, list[Result]] = {}
+        self._to_redo = set(self.plan.jobs if self.sets.overwrite else ())
         self._recording = threading.Lock()
 
     def run(self) -> Path:
@@ -53,8 +54,9 @@ class Benchmark:
         # Starting models need only these two, and train while the others are rendered.
         first = [plans.pop(name) for name in (CLEAN_SET, VAL_SET) if starts]
         inputs.manifests |= finished | self.sets.render(first)
+        done = [job for job in jobs if job not in self._to_redo and inputs.is_trained(job)]
         self._forecast.steps_left = {
-            job: 0 if inputs.is_trained(job) else planned_steps(job, frames, gpus) for job in jobs
+            job: 0 if job in done else planned_steps(job, frames, gpus) for job in jobs
         }
         with self._in_background(self._train, starts):
             inputs.manifests = inputs.manifests | self.sets.render(list(plans.values()))
@@ -70,7 +72,8 @@ class Benchmark:
 
     def _count_gpus(self) -> int:
         """At least 1. They are counted only for unfinished detectors that need one."""
-        jobs = [j for j in self.plan.jobs if j.detector.needs_gpu and not self.inputs.is_done(j)]
+        jobs = [job for job in self.plan.jobs if job.detector.needs_gpu]
+        jobs = [job for job in jobs if job in self._to_redo or not self.inputs.is_done(job)]
         if self.allow_cpu or not jobs:
             return 1
         if gpus := usable_gpus(self.inputs.python):
@@ -118,6 +121,9 @@ class Benchmark:
             future.result()
 
     def _train(self, run: JobRun) -> TrainSummary:
+        if run.job in self._to_redo:
+            self._to_redo.remove(run.job)
+            run.discard()
         summary = run.train(partial(self._forecast.reached, run.job))
         self._forecast.finished(run.job)
         return summary

@@ -62,10 +62,10 @@ class Calibration:
 
     @property
     def sensor(self) -> Sensor:
-        """Noise in deeper counts would swamp 8-bit frames, so those keep their own instead."""
+        """Greys are not counts, and one camera's counts are not another's."""
         if self.clip.frames[0].dtype != np.uint8:
             return Sensor()
-        return Sensor(noise_grey=_short(self.tracks.noise.grey))
+        return Sensor(noise_grey=_short(self.tracks.noise.grey), noise_bits=8)
 
     @property
     def recipe(self) -> Stage:

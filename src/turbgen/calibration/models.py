@@ -102,6 +102,8 @@ def optical_model(
     def build(d_over_r0: float, wind_m_s: float, range_m: float = optics.range_m) -> Zernike:
         return Zernike(
             replace(optics.with_strength(d_over_r0), range_m=range_m),
+            # Trials film a scene that is sharpened to match. A stand-in's blur would be made up.
+            diffraction=camera is not None,
             fps=fps,
             wind_m_s=wind_m_s,
             wind_direction_deg=heading_deg,
@@ -109,4 +111,4 @@ def optical_model(
         )
 
     # Known optics call for the surest r0 and wind, and a stand-in for the closest likeness.
-    return Model(unknowns, build, Figures.rms_misfits if camera else Figures.misfits)
+    return Model(unknowns, build, Figures.lag_misfits if camera else Figures.misfits)

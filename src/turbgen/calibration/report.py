@@ -9,6 +9,7 @@ from turbgen.calibration.caveats import caveats
 from turbgen.calibration.fitting import Calibration, Fit
 from turbgen.calibration.statistics import LAGS, SEPARATIONS_PX, LocalMotion, spread
 from turbgen.simulators import Zernike
+from turbgen.simulators.recipes import camera_recipe
 
 FIGURES = {
     "motion_px": "Local motion, px RMS",
@@ -52,7 +53,7 @@ def report(result: Calibration) -> dict[str, Any]:
                 "simulator": fit.recipe.stages[0].name,
                 "parameters": _parameters(fit, result.camera is not None),
                 "simulated": _figures(fit.check.measured, clip.fps),
-                "recipe": fit.recipe.recipe(),
+                "recipe": camera_recipe(fit.recipe),
             }
             for fit in result.fits
         ],

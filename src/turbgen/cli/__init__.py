@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from turbgen import __version__
+from turbgen.command_line import StrictGroup
 from turbgen.errors import TurbgenError, explaining_broken_opencv
 
 # Command: (module, summary). Only the module of the command that runs is imported.
@@ -35,7 +36,7 @@ COMMANDS = {
 }
 
 
-class Commands(click.Group):
+class Commands(StrictGroup):
     """Loads commands on demand, and turns the user's faults into one message."""
 
     def main(self, *args: Any, **kwargs: Any) -> Any:

@@ -10,7 +10,6 @@ from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.errors import TurbgenError
 from turbgen.footage.reader import open_footage
-from turbgen.simulators.study import warnings_of
 
 
 @click.command()
@@ -37,19 +36,20 @@ def apply(
     """Add turbulence to INPUT: an image, a folder of images, or a video. It needs no labels.
 
     A video is seen through one moving air, at its own frame rate. Images are unrelated stills,
-    unless you give --fps.
+    unless you give --fps, or the recipe has one.
     """
     footage = open_footage(source, subfolders=True)
-    if footage.fps:
-        choice = SimulatorChoice({"fps": float(footage.fps)} | choice.given)
+    if footage.fps and "fps" not in choice.given and choice.fps not in (None, footage.fps):
+        click.echo(f"Note: the video's frame rate replaces the recipe's {choice.fps:g}.", err=True)
+    choice = choice.with_default_fps(float(footage.fps or 0))
     sim = sim or choice.sim or ("geometric" if "geometric" in choice.affected() else "p2s")
     choice.check_used([sim])
     simulator, *others = choice.simulators(sim)
     if others:
         raise TurbgenError("apply writes one output. Give one strength, and run it once for each.")
-    for note in warnings_of(simulator):
+    for note in simulator.notes():
         click.echo(f"Note: {note}", err=True)
-    fps = choice.given.get("fps")
+    fps = choice.fps
     for note in apply_simulator(footage, out, simulator, fps=fps, progress=True, **options):
         click.echo(f"Note: {note}", err=True)
     click.echo(out)

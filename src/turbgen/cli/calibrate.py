@@ -19,6 +19,7 @@ from turbgen.files import write_atomically
 from turbgen.optics.cameras import CAMERAS
 from turbgen.optics.checks import checked
 from turbgen.simulators import Optics
+from turbgen.simulators.recipes import camera_recipe
 from turbgen.simulators.stage import FPS_RANGE
 
 _CAMERA = ("aperture_m", "wavelength_m", "range_m", "focal_length_m", "pixel_pitch_m")
@@ -108,7 +109,7 @@ def calibrate(
     found = report(result)
     click.echo(text(found))
     # With a frame rate, it would make one clip of any dataset's stills.
-    recipe = result.recipe.filmed_at(None).recipe()
+    recipe = camera_recipe(result.recipe.filmed_at(None))
     contents = [f"{json.dumps(each, indent=2)}\n".encode() for each in (recipe, found)]
     contents.append(cv2.imencode(".png", comparison(result))[1].tobytes())
     out.parent.mkdir(parents=True, exist_ok=True)

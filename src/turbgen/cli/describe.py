@@ -1,6 +1,7 @@
 """``turbgen describe``."""
 
 import json
+from dataclasses import replace
 
 import click
 
@@ -8,6 +9,7 @@ from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.errors import TurbgenError
 from turbgen.simulators.description import description
+from turbgen.simulators.recipes import camera_recipe
 
 
 @click.command()
@@ -20,6 +22,7 @@ from turbgen.simulators.description import description
 @simulator_options()
 def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     """Print r0, D/r0, the isoplanatic angle, and tilt and blur in pixels. Nothing is rendered."""
+    choice = replace(choice, has_frames=False)
     name = sim or choice.sim or ("geometric" if choice.only_geometric else None)
     if name is None and choice.fixes_optics:
         name = "zernike"
@@ -36,7 +39,8 @@ def describe(sim: str | None, as_json: bool, choice: SimulatorChoice) -> None:
     if as_json:
         if len(simulators) > 1:
             raise TurbgenError("A recipe is one simulator at one strength. Choose it with --sim.")
-        click.echo(json.dumps(simulators[0].recipe(), indent=2))
+        recipe = simulators[0].recipe() if choice.knows_frames else camera_recipe(simulators[0])
+        click.echo(json.dumps(recipe, indent=2))
         return
     for number, simulator in enumerate(simulators):
         if number:

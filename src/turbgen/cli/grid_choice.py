@@ -9,6 +9,7 @@ from turbgen.benchmark.grid import AXES, Grid, GridPoint, Position, position_lab
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.errors import TurbgenError
 from turbgen.simulators import Stage, at_range
+from turbgen.simulators.optical import UnknownBlurError
 from turbgen.simulators.registry import stage_class
 
 MOST_POINTS = 60
@@ -33,6 +34,8 @@ def chosen_grid(
     name = sim or choice.sim or ("p2s" if is_optical and not choice.only_geometric else "geometric")
     given, notes = dict(choice.given), []
     _refuse_calm_recipe(given)
+    if name == "geometric" and not (sim or choice.sim or choice.only_geometric):
+        notes.append("No camera is given, so the geometric simulator renders the turbulence.")
     if name in _OPTICAL and not given.keys() & _OWN_CAMERA:
         if ranges or given.keys() & {"cn2", "cn2_profile", "r0_m"}:
             raise TurbgenError(
@@ -106,7 +109,7 @@ def _simulator(given: dict[str, Any], name: str, position: Position) -> Stage:
             _built(given, name, position, d_over_r0=0)  # Raises unless strength was the fault.
             return simulator
     except TurbgenError as error:
-        if not position:
+        if not position or isinstance(error, UnknownBlurError):
             raise
         raise TurbgenError(f"At {position_label(position)}: {error}") from error
 

@@ -6,10 +6,12 @@ from textwrap import fill
 import click
 
 from turbgen.benchmark.analysis import analyse
+from turbgen.benchmark.depth import with_depth_for
 from turbgen.benchmark.given_model import given_model
 from turbgen.benchmark.harden.output import HardenedFile
 from turbgen.benchmark.harden.plan import (
     DEFAULT_SAMPLES,
+    default_grid,
     harden_inputs,
     require_trainable,
     with_held_out_frames,
@@ -61,11 +63,14 @@ def harden(
     require_trainable(given)
     output = HardenedFile(out, given, data.overwrite)
     output.refuse_unfit_path()
-    has_camera = choice.given or sim or ranges
-    grid = chosen_grid(choice, sim, ranges, as_ladder=False) if has_camera else None
-    data, notes = with_held_out_frames(data).for_models([given])
-    notes = [*(grid.notes if grid else ()), *notes]
-    inputs = harden_inputs(data, given, grid, steps, batch, choice.given.get("sensor", True))
+    if choice.leaves_air_open and not (sim or ranges):
+        grid = default_grid(SimulatorChoice({"sensor": True} | choice.given).later_stages("p2s"))
+    else:
+        grid = chosen_grid(choice, sim, ranges, as_ladder=False)
+    data, notes = with_held_out_frames(data).for_models([given], to_train=True)
+    data, on_depth = with_depth_for(data, [given])
+    notes = [*grid.notes, *notes, *on_depth]
+    inputs = harden_inputs(data, given, grid, steps, batch)
     job = inputs.sets.plan.jobs[0]
     inputs.read_from_disk()
     output.refuse_loss(inputs.run_of(job))

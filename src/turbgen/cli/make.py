@@ -1,5 +1,7 @@
 """``turbgen make-train`` and ``turbgen make-test``."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +18,13 @@ from turbgen.cli.set_options import (
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
 from turbgen.cli.summary import render_and_summarise
-from turbgen.sets.plan import plan_test, plan_train
+from turbgen.errors import TurbgenError
+from turbgen.optics.checks import checked
+from turbgen.sets.plan import Settings, plan_test, plan_train, refuse_unused_split
 from turbgen.simulators import Stage
+from turbgen.simulators.stage import FPS_RANGE
 from turbgen.simulators.study import TEST_SIMULATORS
+from turbgen.sources.source import Source
 
 
 @click.command()
@@ -50,9 +56,10 @@ def make_train(
     """
     sim = sim or choice.sim or "geometric"
     choice.check_used([sim])
+    source, settings, choice = _with_timing(choice, options)
     simulators = [] if sim == "clean" else choice.simulators(sim, ladder=True)
-    source, settings = source_and_settings(**options)
     plans = plan_train(source, out, simulators, settings, name)
+    refuse_unused_split(plans, settings)
     render_and_summarise(plans, jobs, scheduler, overwrite=overwrite)
 
 
@@ -88,9 +95,23 @@ def make_test(
     study = [sim for sim in ("clean", *TEST_SIMULATORS) if sim in sims or "all" in sims]
     names = [sim for sim in dict.fromkeys((*study, *sims)) if sim != "all"]
     choice.check_used(names)
+    source, settings, choice = _with_timing(choice, options)
     simulators: list[Stage | None] = []
     for sim in names:
         simulators += [None] if sim == "clean" else choice.simulators(sim)
-    source, settings = source_and_settings(**options)
     plans = plan_test(source, out, simulators, settings, name)
+    refuse_unused_split(plans, settings)
     render_and_summarise(plans, jobs, scheduler, overwrite=overwrite)
+
+
+def _with_timing(
+    choice: SimulatorChoice, options: dict[str, Any]
+) -> tuple[Source, Settings, SimulatorChoice]:
+    """A source that states its frame rate is video, unless an option or the recipe gives one."""
+    source, settings = source_and_settings(**options)
+    if fps := choice.fps:
+        checked("fps", fps, *FPS_RANGE)
+    elif fps is None:
+        with suppress(TurbgenError):  # A bad source is reported after any bad option.
+            choice = choice.with_default_fps(source.frame_rate())
+    return source, replace(settings, is_video=bool(choice.fps), own_rates=fps is None), choice

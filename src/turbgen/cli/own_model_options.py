@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 from tqdm import tqdm
 
 from turbgen.benchmark.own_data import OwnData
@@ -77,6 +78,8 @@ def own_model_options(name: str, runs_flag: str, *but: str) -> Callable[[Command
                 workers=jobs,
                 overwrite=overwrite,
                 say=say,
+                is_depth_given=click.get_current_context().get_parameter_source("depth")
+                is ParameterSource.COMMANDLINE,
             )
             return command(data=data, **given | {"ranges": sum(given["ranges"], ())})
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.cli.simulator_options import simulator_options
@@ -17,7 +18,7 @@ from turbgen.preview import preview_animation, preview_picture
 from turbgen.preview.files import ANIMATIONS, check_replaceable, write_pictures
 from turbgen.simulators import Stage
 from turbgen.simulators.geometric import STUDY_GAMMAS
-from turbgen.simulators.study import TEST_SIMULATORS, warnings_of
+from turbgen.simulators.study import TEST_SIMULATORS
 
 _ANIMATION_FPS = 25.0
 
@@ -68,8 +69,10 @@ def preview(
     """
     footage = open_footage(image) if image else None
     if is_animated := out.suffix.lower() in ANIMATIONS:
-        fps = float(footage.fps) if footage and footage.fps else _ANIMATION_FPS
-        choice = SimulatorChoice({"fps": fps} | choice.given)
+        fps = float(footage.fps) if footage and footage.fps else choice.fps or _ANIMATION_FPS
+        choice = choice.with_default_fps(fps)
+    elif click.get_current_context().get_parameter_source("frames") is ParameterSource.COMMANDLINE:
+        raise TurbgenError("--frames would have no effect on a picture. Name a .gif with --out.")
     simulators = preview_simulators(choice, sims, ladder)
     inputs = footage.files if isinstance(footage, Images) else [image] if image else []
     if out.exists() and any(map(out.samefile, inputs)):
@@ -78,11 +81,11 @@ def preview(
     images: Iterable[np.ndarray] = footage.frames() if footage else [demo_scene().image]
     if not footage or footage.count == 1:
         images = repeat(next(iter(images)))
-    for note in dict.fromkeys(note for simulator in simulators for note in warnings_of(simulator)):
+    for note in dict.fromkeys(note for simulator in simulators for note in simulator.notes()):
         click.echo(f"Note: {note}", err=True)
     if is_animated:
         pictures = preview_animation(islice(images, frames), simulators, **layout)
-        write_pictures(pictures, out, choice.given["fps"])
+        write_pictures(pictures, out, choice.fps or fps)
     else:
         write_pictures([preview_picture(next(iter(images)), simulators, **layout)], out)
     click.echo(out)

@@ -81,7 +81,7 @@ worker_options = _together(
 )
 
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Delete or replace finished work that is in the way."
+    "--overwrite", is_flag=True, help="Replace finished work, and train and score again."
 )
 
 selection_options = _together(
@@ -121,8 +121,7 @@ selection_options = _together(
         "--depth",
         type=click.Choice([8, 16]),
         default=8,
-        show_default=True,
-        help="Bits to write for sources of more than 8. Most detectors need 8.",
+        help="Bits to write for sources of more than 8.  [8, or as your own model needs]",
     ),
 )
 

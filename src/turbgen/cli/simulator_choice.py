@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from turbgen.errors import TurbgenError
-from turbgen.optics.cameras import CAMERAS, STAND_IN
+from turbgen.optics.cameras import CAMERAS, LONG_RANGE, STAND_IN
 from turbgen.optics.checks import checked
-from turbgen.simulators import P2S, Chain, Geometric, Sensor, Stage, Zernike, presets
+from turbgen.simulators import P2S, Chain, Geometric, Optics, Range, Sensor, Stage, Zernike, presets
 from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
-from turbgen.simulators.parameters import latest_defaults, parameters_of
+from turbgen.simulators.parameters import build, parameters_of
 from turbgen.simulators.range import optics_of, source_range_from_m_per_px
 from turbgen.simulators.recipes import simulator_from_recipe
 from turbgen.simulators.registry import stage_class
@@ -28,14 +28,16 @@ _OPTICAL = ("grid_px", "diffraction", "wind_m_s", "wind_direction_deg", "exposur
 _STRENGTHS = ("gamma", "cn2", "cn2_profile", "r0_m", "d_over_r0", "strength", "strength_range")
 _IN_TIME = ("correlation_time_s", "wind_m_s", "wind_direction_deg")
 _SENSOR = tuple(field.name for field in fields(Sensor))
+_NOISES = (("noise_grey", "noise_bits"), ("netd_k", "grey_per_k"))
 _SOURCE_RANGE = ("source_range_m", "source_m_per_px")
 _LENS = ("aperture_m", "wavelength_m", "pixel_pitch_m")
+_OWN_LENS = (*_LENS, "focal_length_m")
 _NEED_REAL_OPTICS = ("range_m", "cn2", "cn2_profile", "r0_m", *_SOURCE_RANGE)
-_RANGE = (*_SOURCE_RANGE, "extinction_per_km")
+_RANGE = (*_SOURCE_RANGE, "extinction_per_km", "source_haze_m")
 _OF_ANY = ("strength_range", "fps", "stage", "sensor", *_SENSOR, *_RANGE)
 _ZERNIKE = (*_OF_ANY, *_CAMERA, *_AIR, *_OPTICAL, "cn2", "d_over_r0")
 _USED_BY = {
-    "clean": (),
+    "clean": ("fps",),
     "geometric": (*_OF_ANY, *_GEOMETRIC, "gamma"),
     "zernike": _ZERNIKE,
     "p2s": (*_ZERNIKE, "p2s_model"),
@@ -45,9 +47,13 @@ _USED_BY_OTHERS = (*_OF_ANY, "strength")
 
 @dataclass(frozen=True)
 class SimulatorChoice:
-    """The simulator options that were given, by their Python names."""
+    """The simulator options that were given, by their Python names.
+
+    A command that ``has_frames`` must know whether they hold the lens's blur.
+    """
 
     given: dict[str, Any]
+    has_frames: bool = True
 
     def __post_init__(self) -> None:
         self._at_most_one(("preset", "recipe"))
@@ -86,14 +92,34 @@ class SimulatorChoice:
 
     def with_default_preset(self, preset: str) -> "SimulatorChoice":
         chosen = self._among(("preset", "recipe", "aperture_m", "wavelength_m"))
-        return self if chosen else SimulatorChoice({**self.given, "preset": preset})
+        return self if chosen else replace(self, given={**self.given, "preset": preset})
+
+    def with_default_fps(self, fps: float | None) -> "SimulatorChoice":
+        return replace(self, given={"fps": float(fps)} | self.given) if fps else self
+
+    @property
+    def fps(self) -> float | None:
+        """As given, or else the recipe's. 0 stands for stills."""
+        rates = (recipe.get("fps") for recipe in self._all_recipes)
+        return self.given.get("fps", next(filter(None, rates), None))
+
+    @property
+    def leaves_air_open(self) -> bool:
+        """Whether only what comes after the air is chosen."""
+        return self.given.keys() <= {"stage", "sensor", *_SENSOR}
+
+    @property
+    def knows_frames(self) -> bool:
+        """Whether an option or the recipe says if frames hold the lens's blur."""
+        is_stated = any("diffraction" in recipe for recipe in self._all_recipes)
+        return is_stated or bool(self._among(("diffraction", "source_m_per_px")))
 
     def simulators(self, name: str, ladder: bool = False) -> list[Stage]:
         """``atmospheres``, each between the stages that come before and after it."""
-        later = self._later_stages(name)
+        later = self.later_stages(name)
         lists = [[*self._range(each), each, *later] for each in self.atmospheres(name, ladder)]
         chains = [Chain(stages) if len(stages) > 1 else stages[0] for stages in lists]
-        return [c.filmed_at(self.given["fps"]) for c in chains] if "fps" in self.given else chains
+        return [c.filmed_at(self.fps or None) for c in chains] if "fps" in self.given else chains
 
     def atmospheres(self, name: str, ladder: bool = False) -> list[Stage]:
         """One simulator for each strength given; with none, the study's four γ if ``ladder``."""
@@ -110,7 +136,7 @@ class SimulatorChoice:
             strengths = STUDY_GAMMAS
         recipe |= {k: given[k] for k in (*_GEOMETRIC, *_OPTICAL, "strength_range") if k in given}
         if name in TEST_SIMULATORS and "fps" in given:
-            recipe["fps"] = given["fps"]
+            recipe["fps"] = given["fps"] or None
         is_in_time = recipe.get("fps") or recipe.get("exposure_s")
         if (timed := [key for key in _IN_TIME if key in given]) and not is_in_time:
             raise TurbgenError(f"{_flags(timed)} would have no effect on stills. Give --fps too.")
@@ -119,6 +145,8 @@ class SimulatorChoice:
         recipes = [recipe]
         if name in _OPTICAL_SIMULATORS and isinstance(recipe.get("optics"), dict):
             self._refuse_borrowed_optics()
+            if recipe.get("diffraction") is None and self._needs_lens_blur:
+                recipe["diffraction"] = True
             if strengths:
                 # Stands in for the preset's strength, which the simulator might refuse.
                 recipe["strength_range"] = [0, max(checked("D/r0", q, 0, 1e3) for q in strengths)]
@@ -180,6 +208,13 @@ class SimulatorChoice:
         return bool(self._range_recipe or self._among(_SOURCE_RANGE))
 
     @property
+    def _needs_lens_blur(self) -> bool:
+        """Whether the frames, if there are any, cannot have come from this camera."""
+        is_imaginary = CAMERAS.get(self._preset) in LONG_RANGE and not self._among(_OWN_LENS)
+        is_other = is_imaginary or "source_m_per_px" in self.given or not self.has_frames
+        return is_other and not self._has_stand_in_camera
+
+    @property
     def _has_stand_in_camera(self) -> bool:
         return not self._among(_LENS) and any(
             isinstance(optics := recipe.get("optics"), dict)
@@ -203,35 +238,45 @@ class SimulatorChoice:
             if self.sim != name:
                 recipe.pop("model_sha256", None)
                 recipe.pop("grid_px", None)
-            if "diffraction" in self.given:  # No stored set has such a recipe.
-                recipe = latest_defaults(stage_class(name)) | recipe
             return recipe
         if name == "geometric":
             return (AS_PRINTED if self._preset == "literal" else Geometric()).recipe()
         if name not in _OPTICAL_SIMULATORS:
             return {"name": name}
         optics = CAMERAS.get(self._preset) or _OPTICAL_SIMULATORS[name]().optics
-        return {"name": name, "optics": parameters_of(optics)} | latest_defaults(stage_class(name))
+        return {"name": name, "optics": parameters_of(optics)}
 
     def _range(self, atmosphere: Stage) -> list[Stage]:
         if not self._has_range:
-            if "extinction_per_km" in self.given:
+            if hazy := self._among(_RANGE):
                 raise TurbgenError(
-                    "--extinction-per-km acts on the range beyond the source's. Give "
+                    f"{_flags(hazy)} needs the size of the source's targets. Give "
                     "--source-range-m or --source-m-per-px too."
                 )
             return []
         optics = optics_of(atmosphere)
         recipe: dict[str, Any] = {"range_m": optics.range_m} if optics else {}
         recipe |= self._range_recipe or {"name": "range"}
+        if optics and self._among(_OWN_LENS) and not self._among(_SOURCE_RANGE):
+            recipe |= self._range_for_other_lens(optics)
         recipe |= {key: self.given[key] for key in self._among(("range_m", *_RANGE))}
         if (m_per_px := recipe.pop("source_m_per_px", None)) is not None:
             recipe["source_range_m"] = source_range_from_m_per_px(m_per_px, atmosphere)
+            recipe.setdefault("source_haze_m", 0)
         if "range_m" not in recipe:
             raise TurbgenError("Give --range-m too: the range at which to show the targets.")
         return [simulator_from_recipe(recipe)]
 
-    def _later_stages(self, name: str) -> list[Stage]:
+    def _range_for_other_lens(self, optics: Optics) -> dict[str, Any]:
+        """A longer lens sees the source's targets at their size from farther away."""
+        stored = build(Range, {k: v for k, v in self._range_recipe.items() if k != "name"})
+        old = build(Optics, self._recipes[0].get("optics", parameters_of(optics)))
+        return {
+            "source_m_per_px": stored.source_range_m * old.pixel_angle_rad,
+            "source_haze_m": self._range_recipe.get("source_haze_m", stored.source_range_m),
+        }
+
+    def later_stages(self, name: str) -> list[Stage]:
         recipes = self._recipes[1:] if self._follows_recipe(name) else []
         recipes = [*recipes, *self.given.get("stage", ())]
         stated = {key: self.given[key] for key in self._among(_SENSOR)}
@@ -282,6 +327,10 @@ def _with_sensor(recipe: dict[str, Any], stated: dict[str, Any]) -> dict[str, An
         return recipe
     if options := _options(recipe):
         return recipe | {"options": [_with_sensor(option, stated) for option in options]}
+    # Noise that is stated in one way replaces the recipe's, in whichever way that was stated.
+    for own, other in (_NOISES, _NOISES[::-1]):
+        if own[0] in stated:
+            recipe = {k: v for k, v in recipe.items() if k not in (*other, "noise_bits")}
     return recipe | stated
 
 

@@ -67,11 +67,11 @@ _ATMOSPHERE: dict[str, dict[str, Any]] = {
     "--outer-scale-m": {"type": float, "help": "Size of the largest eddies.  [infinite]"},
     "--diffraction/--no-diffraction": {
         "default": None,
-        "help": "Leave it out if the source was taken with this camera.",
+        "help": "Add the lens's blur to sharp frames, or not to those that this camera took.",
     },
     "--grid-px": {"type": int, "help": "Spacing of the PSF grid.  [from the optics]"},
     "--p2s-model": {"type": _FILE, "help": "A file from fit-p2s, in place of the shipped one."},
-    "--fps": {"type": float, "help": "Frames a second: a video's frames share one moving air."},
+    "--fps": {"type": float, "help": "Frames a second, through one moving air; 0 for stills."},
     "--wind-m-s": {"type": float, "help": "Optical video: wind across the line of sight."},
     "--wind-direction-deg": {"type": float, "help": "Optical video: where it blows to."},
     "--exposure-s": {"type": float, "help": "Optical: exposure time, during which the air moves."},
@@ -83,7 +83,11 @@ _LATER_STAGES: dict[str, dict[str, Any]] = {
         "help": "The source's own range: targets shrink from it to --range-m.  [they do not]",
     },
     "--source-m-per-px": {"type": float, "help": "The same, as what a source pixel spans."},
-    "--extinction-per-km": {"type": float, "help": "Loss of contrast over the added range.  [0]"},
+    "--extinction-per-km": {"type": float, "help": "Loss of contrast in haze.  [0]"},
+    "--source-haze-m": {
+        "type": float,
+        "help": "How much of that haze the source holds.  [--source-range-m, or else 0]",
+    },
     "--sensor/--no-sensor": {
         "default": None,
         "help": "Put back the noise that blur took away.  [on for cameras, off for the study]",

@@ -8,7 +8,6 @@ import click
 from turbgen.errors import counted, some_of
 from turbgen.sets.plan import SetPlan
 from turbgen.sets.render import SetResult, render_sets
-from turbgen.simulators.study import warnings_of
 
 
 def render_and_summarise(
@@ -21,7 +20,7 @@ def render_and_summarise(
     start = time.perf_counter()
     notes = [f"Note: {note}" for plan in plans for note in plan.dataset.notes]
     for simulator in filter(None, (plan.simulator for plan in plans)):
-        notes += [f"Note ({simulator.name}): {note}" for note in warnings_of(simulator)]
+        notes += [f"Note ({simulator.name}): {note}" for note in simulator.notes()]
     for note in dict.fromkeys(notes):
         click.echo(note, err=True)
     results = render_sets(plans, jobs=jobs, scheduler=scheduler, progress=True, overwrite=overwrite)

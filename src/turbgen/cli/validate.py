@@ -1,5 +1,6 @@
 """``turbgen validate``."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -37,7 +38,7 @@ def validate(
     without the sensor or any other stage that follows it.
     """
     names = [name] if (name := sim or choice.sim) else ["zernike", "p2s"]
-    choice = choice.with_default_preset("table3")
+    choice = replace(choice, has_frames=False).with_default_preset("table3")
     choice.check_used(names)
     chosen = [simulator for name in names for simulator in choice.atmospheres(name)]
     simulators = [simulator for simulator in chosen if isinstance(simulator, OpticalSimulator)]

@@ -11,6 +11,8 @@ from turbgen.errors import TurbgenError
 
 SHIPPED = ("yolov8", "rtmdet", "dino", "huggingface")
 DEFAULT_BATCH = 2
+TRAINED_ON = "-turbgen-"
+"""In a YOLO model's name, which its exports keep, before the start of its training set's digest."""
 
 
 def shipped(name: str) -> ModuleType:

@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from turbgen.command_line import StrictGroup
 from turbgen.detectors import SHIPPED, shipped
 from turbgen.detectors.machine import usable_gpus
 from turbgen.errors import TurbgenError, explaining_broken_opencv
@@ -19,7 +20,7 @@ def gpus() -> None:
 
 def _command_line(name: str | None) -> click.Group:
     if name:
-        return click.Group(name, shipped(name).COMMANDS, help=shipped(name).__doc__)
+        return StrictGroup(name, shipped(name).COMMANDS, help=shipped(name).__doc__)
     return click.Group(commands=[*map(_command_line, SHIPPED), gpus], help=__doc__)
 
 

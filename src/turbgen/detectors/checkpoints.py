@@ -73,7 +73,12 @@ def keep_if_best(
     kept = job.checkpoint_file.exists() and job.best_file.exists()
     if not kept or ap >= json.loads(job.best_file.read_bytes())["val_AP"]:
         variant = None if job.config else job.model
-        made_by = {"detector": job.adapter, "model": variant, "imgsz": job.imgsz}
+        made_by = {
+            "detector": job.adapter,
+            "model": variant,
+            "imgsz": job.imgsz,
+            "augment": job.augment,
+        }
         save(job.checkpoint_file, {**content, "turbgen": made_by})
         write_atomically(job.best_file, json.dumps({"best_step": step, "val_AP": ap}).encode())
 

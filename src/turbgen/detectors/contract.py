@@ -41,6 +41,7 @@ class TrainedModel:
     classes: list[str]
     variant: str | None
     imgsz: int | None
+    augment: bool = True
 
 
 def fetch_command(variants: Mapping[str, Variant]) -> click.Command:
@@ -80,7 +81,14 @@ def train_command(
     @click.option("--seed", default=0, type=click.IntRange(0, 2**31 - 1), show_default=True)
     @click.option("--imgsz", type=click.IntRange(min=128), help="Long side that the model sees.")
     @click.option("--batch", type=_COUNT, help="Frames per step and GPU.")
-    @click.option("--augment/--no-augment", default=True, help="The recipe's own augmentations.")
+    @click.option(
+        "--augment/--no-augment", default=None, help="Flips, mosaics and the like.  [as before]"
+    )
+    @click.option(
+        "--freeze-backbone/--no-freeze-backbone",
+        default=None,
+        help="Keep the early layers as they are.  [only with coco weights, as in the study]",
+    )
     @click.option("--turbulence", type=_PATH, help="A JSON recipe for on-the-fly turbulence.")
     @click.option("--keep-classes", is_flag=True, help="Keep all of the starting model's classes.")
     @click.option(
@@ -106,6 +114,8 @@ def train_command(
         batch: int | None,
         turbulence: Path | None,
         keep_classes: bool,
+        augment: bool | None,
+        freeze_backbone: bool | None,
         **options: Any,
     ) -> None:
         """Train to OUT/checkpoint.pt. Run again, it resumes."""
@@ -116,17 +126,23 @@ def train_command(
         kind, file = _starting_weights(variants, model, weights, Download.require)
         training, validation = [read_set(folder) for folder in train_sets], read_set(val)
         refuse_unfit_sets(training, validation, list(test_sets))
+        if freeze_backbone and kind == "random":
+            raise TurbgenError("--freeze-backbone needs trained weights. Give other --weights.")
         # Read before ultralytics is imported, which sets OMP_NUM_THREADS to 1.
         machine: dict[str, Any] = {"cores": cores(), "gpus": training_gpus()}
         start = inspect(file) if file and kind == "detector" else None
         if start and weights != "coco":
             model = model or (start.variant if start.variant in variants else None)
             imgsz = imgsz or start.imgsz
+            augment = start.augment if augment is None else augment
         job = TrainingJob(
             adapter=adapter,
             model=model,
             weights=kind,
             weights_file=file,
+            is_own_model=bool(start) and weights != "coco",
+            augment=augment is not False,
+            freezes_backbone=weights == "coco" if freeze_backbone is None else freeze_backbone,
             classes=_final_classes(
                 training[0].classes, start, keep_classes, options["average_with_start"]
             ),
@@ -145,8 +161,15 @@ def train_command(
     return train
 
 
-def model_commands(load: Callable[..., Predictor], *options: click.Option) -> list[click.Command]:
-    """``load`` gets the checkpoint, the device, and the values of ``options`` by name."""
+def model_commands(
+    load: Callable[..., Predictor],
+    *options: click.Option,
+    require_trainable: Callable[..., object] = lambda checkpoint, **given: None,
+) -> list[click.Command]:
+    """``load`` gets the checkpoint, the device, and the values of ``options`` by name.
+
+    ``require_trainable`` gets the same but the device, and raises if `train` would refuse them.
+    """
 
     @click.command(params=list(options))
     @click.option("--checkpoint", required=True)
@@ -172,10 +195,13 @@ def model_commands(load: Callable[..., Predictor], *options: click.Option) -> li
 
     @click.command(params=list(options))
     @click.option("--checkpoint", required=True)
-    def classes(checkpoint: str, **given: Any) -> None:
+    @click.option("--to-train", is_flag=True, help="Refuse a model that `train` cannot take.")
+    def classes(checkpoint: str, to_train: bool, **given: Any) -> None:
         """Print the model's class names as a JSON list."""
         with redirect_stdout(sys.stderr):
             detector = load(checkpoint, device(), **given)
+            if to_train:
+                require_trainable(checkpoint, **given)
         click.echo(json.dumps(detector.classes))
 
     return [predict, classes]

@@ -1,6 +1,7 @@
 """Any Hugging Face object detection model, for prediction only."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -43,7 +44,7 @@ class HubDetector:
         try:
             self.processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
             self.model, report = AutoModelForObjectDetection.from_pretrained(
-                folder, trust_remote_code=False, output_loading_info=True
+                folder, trust_remote_code=False, output_loading_info=True, dtype="float32"
             )
         except ValueError as error:
             reason = str(error).splitlines()[0]
@@ -58,15 +59,21 @@ class HubDetector:
         names = self.model.config.id2label
         self.classes = [names.get(label, "") for label in range(max(names) + 1)]
 
-    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
-        rgb = np.ascontiguousarray(image_bgr[..., ::-1])
-        inputs = self.processor(
-            images=rgb, input_data_format="channels_last", return_tensors="pt", **self.options
-        )
+    def __call__(self, file: Path) -> FoundBoxes:
+        from transformers.image_utils import load_image
+
+        image = load_image(str(file))
+        prepare = partial(self.processor, images=image, return_tensors="pt", **self.options)
+        inputs, size = prepare(), np.array([image.height, image.width], float)
+        if getattr(self.processor, "pad_size", None):
+            # Its boxes are fractions of the padded image, which has the frame at its top left.
+            size *= np.divide(
+                inputs.pixel_values.shape[2:], prepare(do_pad=False).pixel_values.shape[2:]
+            )
         (found,) = self.processor.post_process_object_detection(
             self.model(**inputs.to(self.model.device)),
             threshold=LOWEST_SCORE,
-            target_sizes=[rgb.shape[:2]],
+            target_sizes=[size.tolist()],
         )
         return FoundBoxes(*(found[key].cpu().numpy() for key in ("boxes", "scores", "labels")))
 

@@ -56,6 +56,8 @@ class TrainingJob:
     cores: int
     augment: bool
     turbulence_spec: dict[str, Any] | None
+    is_own_model: bool = False  # a user's file, whose own augmentations are followed
+    freezes_backbone: bool = False
     config: Path | None = None
     crop: int | None = None
     learning_rate: float | None = None
@@ -65,11 +67,6 @@ class TrainingJob:
     @property
     def frames(self) -> list[LabelledFrame]:
         return [frame for coco_set in self.train for frame in coco_set.frames]
-
-    @property
-    def freezes_backbone(self) -> bool:
-        """A frozen random backbone would leave nothing to learn from."""
-        return self.weights != "random"
 
     @property
     def workers(self) -> int:

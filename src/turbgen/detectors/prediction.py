@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
 from turbgen.detectors.coco_set import CocoSet
 from turbgen.errors import TurbgenError
 from turbgen.labels.label import class_key
+from turbgen.sources.images import read_image
 
 # AP integrates over the whole precision-recall curve, so nearly every detection is kept.
 LOWEST_SCORE = 0.001
@@ -27,7 +28,8 @@ class FoundBoxes:
 class Predictor(Protocol):
     classes: list[str]
 
-    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes: ...
+    def __call__(self, file: Path) -> FoundBoxes:
+        """The framework reads the file itself, with its own depth and channels."""
 
 
 def predict_set(
@@ -37,10 +39,11 @@ def predict_set(
     category_ids = _category_id_of_label(detector.classes, coco_set)
     results = []
     for frame in tqdm(coco_set.frames, desc=coco_set.folder.name, unit="frame", disable=None):
-        image = cv2.imdecode(np.fromfile(frame.path, np.uint8), cv2.IMREAD_COLOR)
-        if image is None:
-            raise TurbgenError(f"{frame.path} is damaged. Run the command that rendered it again.")
-        found = detector(image)
+        try:
+            found = detector(frame.path)
+        except Exception:  # Each framework has its own for a bad file, which this one names.
+            read_image(frame.path)
+            raise
         boxes = found.boxes.astype(float).clip(0, [frame.width, frame.height] * 2)
         boxes[:, 2:] -= boxes[:, :2]
         results += [

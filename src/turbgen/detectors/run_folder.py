@@ -88,5 +88,6 @@ def _identity(job: TrainingJob) -> dict[str, Any]:
         "crop": job.crop,
         "learning_rate": job.learning_rate,
         "augment": job.augment,
+        "freeze_backbone": job.freezes_backbone,
         "turbulence": turbulence.recipe() if (turbulence := job.turbulence()) else None,
     }

@@ -72,6 +72,12 @@ def load(checkpoint: str, device: str) -> Predictor:
     return YoloPredictor.of_model(model, trained.imgsz, device)
 
 
+def require_trainable(checkpoint: str) -> None:
+    from turbgen.detectors.ultralytics.model import read_trainable
+
+    read_trainable(Path(checkpoint))
+
+
 def _checked_rate(
     context: click.Context, option: click.Parameter, rate: float | None
 ) -> float | None:
@@ -93,5 +99,5 @@ EXTRA = "ultralytics"
 COMMANDS = [
     contract.fetch_command(VARIANTS),
     contract.train_command("yolov8", VARIANTS, train, inspect, _CROP, _LEARNING_RATE),
-    *contract.model_commands(load),
+    *contract.model_commands(load, require_trainable=require_trainable),
 ]

@@ -1,17 +1,15 @@
 """An image, a folder of images or a video file, as one stream of frames."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageSequence
 
 from turbgen.errors import TurbgenError
 from turbgen.footage.video import VIDEO_SUFFIXES, Video
-from turbgen.sources.images import read_image
+from turbgen.sources.images import read_still
 from turbgen.sources.names import natural_order
 
 IMAGE_SUFFIXES = frozenset(
@@ -54,24 +52,6 @@ def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
     if not path.exists():
         raise TurbgenError(f"{path}: missing.")
     return Video.open(path) if path.suffix.lower() in VIDEO_SUFFIXES else Images(path, (path,))
-
-
-def read_still(path: Path) -> np.ndarray:
-    """Refuses a stack or an animation, of which all but the first frame would be lost."""
-    image = read_image(path)
-    if (count := _frames_in(path)) > 1:
-        raise TurbgenError(f"{path} holds {count:,} frames. Save them as a folder of images.")
-    return image
-
-
-def _frames_in(path: Path) -> int:
-    """A TIFF's smaller pages are thumbnails."""
-    with suppress(OSError, ValueError), Image.open(path, formats=("TIFF", "PNG", "WEBP")) as image:
-        if image.format != "TIFF":
-            return getattr(image, "n_frames", 1)
-        sizes = [page.size for page in ImageSequence.Iterator(image)]
-        return sizes.count(sizes[0])
-    return 1
 
 
 def _images_in(folder: Path, subfolders: bool, above: tuple[Path, ...] = ()) -> Iterator[Path]:

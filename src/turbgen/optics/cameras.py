@@ -42,6 +42,15 @@ CAMERAS = {
         pixel_pitch_m=3.45e-6,
     ),
 }
+LONG_RANGE = tuple(optics for name, optics in CAMERAS.items() if name.startswith("long-range"))
+"""Typical of their bands, and no maker's product."""
 
 STAND_IN = Optics(aperture_m=0.03, wavelength_m=0.55e-6, range_m=1000, d_over_r0=1)
 """For unknown optics. With its range free, it can move pixels as any camera would."""
+
+
+def has_lens_of(optics: Optics, *others: Optics) -> bool:
+    def lens(each: Optics) -> tuple[float, float, float]:
+        return each.aperture_m, each.wavelength_m, each.pixel_angle_rad
+
+    return lens(optics) in map(lens, others)

@@ -34,7 +34,7 @@ def notes(optics: Optics) -> list[str]:
     if strength < NEGLIGIBLE_D_OVER_R0:
         found.append(
             f"Turbulence is negligible with these optics (D/r0 = {strength:.2g}): "
-            "frames show diffraction blur only."
+            "frames show no more than the lens's own blur."
         )
     if strength > TRUSTED_D_OVER_R0:
         found.append(

@@ -61,6 +61,15 @@ COSINES = cosines(BLOCK)
 # A block is small, so each of its coefficients sees some of the other frequencies. The first matrix
 # undoes that. The second gives a symmetric filter's taps from its gain at those frequencies.
 UNLEAK, TAPS_FROM_GAINS = _fits()
+CORRECTIONS = 4
+_WAVES = (np.arange(2 * BLOCK) + 0.5) * np.pi / (2 * BLOCK)
+# A filter's gain at each of those frequencies from its taps, and back.
+RESPONSE = np.round(_SIDES * np.cos(np.outer(_WAVES, np.arange(REACH + 1))), 7)
+TAPS_FROM_RESPONSE = np.round(np.linalg.pinv(RESPONSE), 7)
+# What each of a block's coefficients sees of each frequency, and each frequency's share in them.
+LEAK = np.round(abs(COSINES @ np.exp(1j * np.outer(range(BLOCK), _WAVES))) ** 2 / len(_WAVES), 7)
+SPREAD = np.ascontiguousarray(2 * LEAK.T)
+MOST_CORRECTION = 4.0
 # A random byte picks one of these: several times quicker than drawing a normal deviate.
 _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / 256) for n in range(256)])
 _QUANTILES = np.round(_QUANTILES / _QUANTILES.std(), 5).astype(np.float32)
@@ -183,7 +192,7 @@ def level_gains(survey: NoiseSurvey, blocks: NDArray) -> LevelGains:
 
 @compiled
 def apply_gains(noise: NDArray, plane: NDArray, gains: LevelGains, roughness: NDArray) -> None:
-    """Scale ``noise`` by the level of ``plane``, and remove it where the source was constant."""
+    """The first rendering's: scale by ``plane``'s level, and leave constant blocks alone."""
     table, low, per_level = gains.table, np.float32(gains.low), np.float32(TABLE_SIZE / gains.span)
     rows, columns = roughness.shape
     places = np.empty(noise.shape[1], np.uint8)
@@ -234,11 +243,21 @@ def variance(power: NDArray) -> float:
     return math.fsum(power.flat) / (BLOCK**2 - 3)
 
 
-def filter_for(power: NDArray) -> NDArray:
-    """A quadrant of the symmetric filter that gives white noise this spectrum."""
+def filter_for(power: NDArray, corrections: int = CORRECTIONS) -> NDArray:
+    """A quadrant of the symmetric filter that gives white noise this spectrum.
+
+    So short a filter ripples where a spectrum is steep. Each correction takes some of that out.
+    """
     power = power.copy()
     power[:2, :2] = LOWEST_SHARES * power[1, 1]
-    taps = _on_both_axes(TAPS_FROM_GAINS, np.sqrt(np.maximum(_on_both_axes(UNLEAK, power), 0)))
+    gains = np.sqrt(np.maximum(_on_both_axes(UNLEAK, power), 0))
+    taps = _on_both_axes(TAPS_FROM_GAINS, gains)
+    for _ in range(corrections):
+        response = _on_both_axes(RESPONSE, taps)
+        ratio = (power + 1e-30) / (_on_both_axes(LEAK, response * response) + 1e-30)
+        ratio = ratio.clip(1 / MOST_CORRECTION, MOST_CORRECTION)
+        wanted = response * np.sqrt(_on_both_axes(SPREAD, ratio))
+        taps = _on_both_axes(TAPS_FROM_RESPONSE, wanted)
     energy = math.fsum((taps * taps * COPIES).flat)
     return taps * math.sqrt(math.fsum(power.flat) / BLOCK**2 / energy) if energy else taps
 
@@ -248,8 +267,8 @@ def _on_both_axes(matrix: NDArray, values: NDArray) -> NDArray:
     out = np.zeros((len(matrix), len(matrix)))
     for y in range(len(matrix)):
         for x in range(len(matrix)):
-            for v in range(BLOCK):
-                for u in range(BLOCK):
+            for v in range(len(values)):
+                for u in range(len(values)):
                     out[y, x] += matrix[y, v] * matrix[x, u] * values[v, u]
     return out
 

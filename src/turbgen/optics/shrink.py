@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
@@ -12,6 +13,8 @@ from turbgen.optics.separable import gaussian_blur
 from turbgen.optics.tilt import mirrored
 
 _LOBES = 3
+_TRAIL_PX = 6
+_EDGE_SAMPLES = 64
 _FADE_PX = 2
 """From this many of its own pixels out to twice as many, a copy gives way to a coarser one."""
 
@@ -21,17 +24,24 @@ def scene_window(shape: tuple[int, ...], scale: float) -> tuple[slice, slice]:
     return _span(shape[0], scale), _span(shape[1], scale)
 
 
-def shrunken(plane: NDArray, scale: float) -> NDArray:
+def shrunken(plane: NDArray, scale: float, *, ends_objects: bool = True) -> NDArray:
     """A float (H, W) plane at ``scale`` times its size, in a frame of the same shape.
 
-    A Lanczos filter takes out the detail that the smaller scene has too few pixels for.
+    A Lanczos filter takes out the detail that the smaller scene has too few pixels for. With
+    ``ends_objects``, one that the border cuts fades into the background, within a few pixels.
     """
     scene = plane
     for size in plane.shape:
         sources, weights = _lanczos(size, scale)
         scene = _mixed_rows(np.ascontiguousarray(scene), sources, weights.astype(plane.dtype)).T
     window = scene_window(plane.shape, scale)
-    drawn_out = np.pad(_hollow(scene), [(span.start, span.start) for span in window], "edge")
+    margins = [(span.start, span.start) for span in window]
+    drawn_out = np.pad(
+        _hollow(_with_plain_edges(scene) if ends_objects else scene), margins, "edge"
+    )
+    if ends_objects:
+        share = np.outer(*map(_trail, plane.shape, window)).astype(plane.dtype)
+        drawn_out += share * (np.pad(_hollow(scene), margins, "edge") - drawn_out)
     frame = _softened(np.ascontiguousarray(drawn_out), [(s.start, s.stop) for s in window])
     frame[window] = scene
     return frame
@@ -64,6 +74,25 @@ def _mixed_rows(plane: NDArray, sources: NDArray, weights: NDArray) -> NDArray:
             for x in range(len(line)):
                 line[x] += weight * source[x]
     return out
+
+
+def _trail(size: int, scene: slice) -> NDArray:
+    """1 within the scene, and falling to 0 outside it."""
+    outside_px = np.maximum(scene.start - np.arange(size), np.arange(size) + 1 - scene.stop)
+    return (1 - outside_px / _TRAIL_PX).clip(0, 1)
+
+
+def _with_plain_edges(scene: NDArray) -> NDArray:
+    """A running median as long as the edge keeps a horizon, and drops what is under half of it."""
+    plain = scene.copy()
+    for edge in np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]:
+        size = len(scene[edge])
+        step = math.ceil(size / _EDGE_SAMPLES)
+        samples = scene[edge][::step]
+        reach = len(samples) // 2
+        windows = sliding_window_view(np.pad(samples, reach, "symmetric"), 2 * reach + 1)
+        plain[edge] = np.median(windows, axis=1).repeat(step)[:size]
+    return plain
 
 
 def _hollow(scene: NDArray) -> NDArray:

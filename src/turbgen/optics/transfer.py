@@ -18,7 +18,13 @@ from turbgen.optics.spectrum import PHASE_STRUCTURE, phase_structure
 _STEPS = 256
 # Crowded towards zero, where strong turbulence puts all of the OTF.
 NU = np.linspace(0, 1, _STEPS + 1) ** 2
-DIFFRACTION_OTF = 2 / np.pi * (np.arccos(NU) - NU * np.sqrt(1 - NU**2))
+
+
+def diffraction_otf(nu: NDArray) -> NDArray:
+    return 2 / np.pi * (np.arccos(nu) - nu * np.sqrt(1 - nu**2))
+
+
+DIFFRACTION_OTF = diffraction_otf(NU)
 # A source that has the camera's diffraction is split in two. The first OTF undoes diffraction where
 # that takes a gain under 3, which gives the scene. The second keeps the rest: the finest detail.
 _SCENE_OTF = (1 + 0.2**4) * DIFFRACTION_OTF**3 / (DIFFRACTION_OTF**4 + 0.2**4)

@@ -1,7 +1,8 @@
 """A labelled picture of one frame through several simulators, each above an enlarged detail."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
+from functools import partial
+from itertools import chain, islice, tee
 from typing import Any
 
 import cv2
@@ -10,12 +11,13 @@ import numpy as np
 from turbgen.errors import TurbgenError
 from turbgen.labels.shrink import shrink_points
 from turbgen.simulators import Frame, Stage, StrengthRange
-from turbgen.sources.tones import Tones, tones_of
+from turbgen.sources.tones import Tones, clip_window, tones_of
 
 _TITLES = {"geometric": "Geometric", "zernike": "Zernike", "p2s": "P2S"}
 _PAPER, _INK = 255, 30
 _GAP_PX, _CAPTION_PX = 6, 48
 _MOST_COLUMNS = 5
+_WINDOW_FRAMES = 16
 
 
 def preview_picture(
@@ -34,7 +36,10 @@ def preview_animation(
     images: Iterable[np.ndarray], simulators: Sequence[Stage], *, seed: int = 0, **layout: Any
 ) -> Iterator[np.ndarray]:
     """Such a picture for each frame of a clip."""
-    clean, *copies = tee(map(tones_of, images), len(simulators) + 1)
+    later = iter(images)
+    start = list(islice(later, _WINDOW_FRAMES))
+    steady = partial(tones_of, window=clip_window(start))
+    clean, *copies = tee(map(steady, chain(start, later)), len(simulators) + 1)
     films = [
         simulator.film((tones.image for tones in copy), np.random.default_rng(seed))
         for simulator, copy in zip(simulators, copies, strict=True)

@@ -11,7 +11,7 @@ from turbgen.sets.layout import ANNOTATIONS, CARD, IMAGES, MANIFEST
 from turbgen.sets.recipe import Recipe, canonical_json
 from turbgen.sources.json_files import decode_json, read_json_bytes
 
-FORMAT = 2
+FORMAT = 3
 
 _KIND = "a turbgen manifest"
 

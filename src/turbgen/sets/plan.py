@@ -1,18 +1,21 @@
 """Which sets a command makes: their folders, recipes and frames."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from turbgen.errors import TurbgenError
 from turbgen.files import stays_inside
+from turbgen.sets import clips
 from turbgen.sets.folder import read_contents, sets_in
-from turbgen.sets.recipe import Boxes, Depth, Recipe
+from turbgen.sets.recipe import CLIP_TONE_RULE, Boxes, Depth, Recipe
 from turbgen.sources.dataset import FIRST_READING, Dataset
 from turbgen.sources.groups import SplitBy
 from turbgen.sources.source import Source
 from turbgen.sources.splits import SplitRule, split_dataset
+from turbgen.sources.tones import Window
 
 if TYPE_CHECKING:
     from turbgen.simulators import Stage
@@ -30,6 +33,10 @@ class Settings:
     limit: int | None = None
     boxes: Boxes = "follow"
     depth: Depth = 8
+    is_video: bool = False
+    """Whether a clean set is the twin of filmed ones, and so gets their steady greys."""
+    own_rates: bool = False
+    """Film each video at the rate that the source states, where that is not the simulator's."""
 
     def __post_init__(self) -> None:
         if self.seed < 0:
@@ -50,6 +57,8 @@ class SetPlan:
     simulator: "Stage | None"
     source: Source | None = None
     """None for a reproduction, whose frames its manifest chose."""
+    windows: dict[str, Window] = field(default_factory=dict)
+    """By clip, the values that become black and white."""
 
 
 DEFAULTS = Settings()
@@ -129,15 +138,18 @@ class _Part:
     def plan(self, folder: Path, simulator: "Stage | None") -> SetPlan:
         choices = dict(self.choices)
         if simulator is not None:
+            from turbgen.simulators.stored import stored_recipe, versions_of
+
             if simulator.fps:
-                _refuse_unordered_clips(self.dataset)
-                _note_other_rates(self.dataset, simulator.fps)
-            choices |= {
-                "simulator": simulator.recipe(),
-                "revision": simulator.revision,
+                choices |= self._timing(simulator.fps)
+            choices |= versions_of(simulator) | {
+                "simulator": stored_recipe(simulator),
                 "seed": self.settings.seed,
                 "boxes": self.settings.boxes,
             }
+        is_video = simulator.fps if simulator else self.settings.is_video
+        if windows := self._windows if is_video else {}:
+            choices["tone_rule"] = CLIP_TONE_RULE
         recipe = Recipe(
             classes=self.dataset.classes,
             radiometric=self.source.radiometric,
@@ -150,25 +162,34 @@ class _Part:
             dataset=self.dataset,
             simulator=simulator,
             source=self.source,
+            windows=windows,
         )
 
+    @cached_property
+    def _windows(self) -> dict[str, Window]:
+        return clips.clip_windows(self.dataset, self.settings.depth)
 
-def _refuse_unordered_clips(dataset: Dataset) -> None:
-    at: dict[tuple[str, int], str] = {}
-    for frame in dataset.frames:
-        if (other := at.setdefault((frame.clip, frame.number), frame.file_name)) != frame.file_name:
-            raise TurbgenError(
-                f"--fps needs each frame's place in its video, but {other} and {frame.file_name} "
-                f'would both be frame {frame.number}. Give images a "video_id" and a "frame_id", '
-                "or each video a folder of numbered files."
-            )
+    def _timing(self, fps: float) -> dict[str, Any]:
+        clips.refuse_unordered_clips(self.dataset)
+        rates = clips.other_rates(self.dataset, fps)
+        if rates and self.settings.own_rates:
+            return {"own_rates": True}
+        self.dataset.notes.extend(
+            f"The source states {rate:g} frames a second, and --fps is {fps:g}." for rate in rates
+        )
+        return {}
 
 
-def _note_other_rates(dataset: Dataset, fps: float) -> None:
-    about = (frame.extra_info for frame in dataset.frames if isinstance(frame.extra_info, dict))
-    rates = {rate for each in about if isinstance(rate := each.get("fps"), int | float)}
-    for rate in sorted(rate for rate in rates if abs(rate - fps) > 0.01 * fps):
-        dataset.notes.append(f"The source states {rate:g} frames a second, and --fps is {fps:g}.")
+def refuse_unused_split(plans: Iterable[SetPlan], settings: Settings) -> None:
+    """A source's own splits take no seed. Only their check for shared videos can be waived."""
+    ways = {plan.recipe.split_by for plan in plans}
+    unused = ["--split-seed"] * (settings.split_seed != DEFAULTS.split_seed)
+    unused += ["--split-by"] * ("source" in ways and settings.split_by != DEFAULTS.split_by)
+    if unused and ways <= {None, "source"}:
+        raise TurbgenError(
+            f"{' and '.join(unused)} would have no effect, as the source's own splits are used. "
+            "Give --test-share to split it anew, or leave that out."
+        )
 
 
 def _training_parts(source: Source, out: Path, settings: Settings) -> dict[str, _Part]:
@@ -183,11 +204,6 @@ def _training_parts(source: Source, out: Path, settings: Settings) -> dict[str, 
             source.refuse_shared_videos()
         if val:
             datasets, choices = {"train": train, "val": val}, {"split_by": "source"}
-            if (settings.split_by, settings.split_seed) != (DEFAULTS.split_by, DEFAULTS.split_seed):
-                val.notes.append(
-                    f"{val.annotations} is the source's own validation split, so --split-by and "
-                    "--split-seed have no effect without --test-share."
-                )
         else:
             datasets = split_dataset(train, _split_rule(out, settings))
     return {

@@ -7,6 +7,14 @@ import msgspec
 
 TONE_RULE = "linear-0.5-99.5"
 """How frames of more than 8 bits become greys: see ``sources.tones``."""
+CLIP_TONE_RULE = f"{TONE_RULE}-clip"
+"""The same, once for all the frames of a clip."""
+
+_IN_WORDS = {
+    "reading": "labels or frames were read by other rules than the source now needs",
+    "rendering": "range or sensor was rendered by an earlier release's rules",
+    "plugins_sha256": "plugin has been edited since",
+}
 
 Boxes = Literal["keep", "follow"]
 Depth = Literal[8, 16]
@@ -31,6 +39,12 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
     test_share: float | msgspec.UnsetType = msgspec.UNSET
     reading: int | msgspec.UnsetType = msgspec.UNSET
     """The revision of the rules for labels and deep pixels, if not the first."""
+    rendering: int | msgspec.UnsetType = msgspec.UNSET
+    """The same for range and the sensor."""
+    plugins_sha256: str | msgspec.UnsetType = msgspec.UNSET
+    """Of the code of any stages that are not turbgen's."""
+    own_rates: bool | msgspec.UnsetType = msgspec.UNSET
+    """Whether each video is filmed at the rate that the source states, not the simulator's."""
 
     @property
     def stages(self) -> str | None:
@@ -54,9 +68,7 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=Tr
             ours["simulator.name"], theirs["simulator.name"] = self.stages, wanted.stages
             keys = ["simulator.name"]
         return [
-            "labels or frames were read by other rules than the source now needs"
-            if key == "reading"
-            else f"{key} is {_show(ours.get(key))}, not {_show(theirs.get(key))}"
+            _IN_WORDS.get(key) or f"{key} is {_show(ours.get(key))}, not {_show(theirs.get(key))}"
             for key in keys
         ]
 

@@ -8,9 +8,10 @@ import msgspec
 
 from turbgen import __version__
 from turbgen.errors import TurbgenError, some_of
+from turbgen.sets.clips import clip_windows
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.plan import SetPlan, check_set_name, usual_name
-from turbgen.sets.recipe import TONE_RULE
+from turbgen.sets.recipe import CLIP_TONE_RULE, TONE_RULE
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset
 from turbgen.sources.source import Source
 
@@ -81,24 +82,31 @@ def plan_reproduction(
         source, classes=recipe.classes, radiometric=recipe.radiometric, reading=reading
     )
     dataset = _frames_of(wanted, source)
-    plan = SetPlan(folder=folder, recipe=recipe, dataset=dataset, simulator=simulator)
+    windows = clip_windows(dataset, recipe.depth) if recipe.tone_rule == CLIP_TONE_RULE else {}
+    plan = SetPlan(
+        folder=folder, recipe=recipe, dataset=dataset, simulator=simulator, windows=windows
+    )
     return Reproduction(wanted, plan)
 
 
 def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Stage | None":
     from turbgen.simulators import simulator_from_recipe
+    from turbgen.simulators.stage import LATEST_RENDERING
+    from turbgen.simulators.stored import recipe_from_stored
 
     recipe = wanted.recipe
     release = wanted.libraries.get("turbgen", "of unknown version")
     remedy = f"Install the release that made the set, turbgen {release}."
-    if recipe.tone_rule != TONE_RULE:
+    if recipe.tone_rule not in (TONE_RULE, CLIP_TONE_RULE):
         raise TurbgenError(f"{path} needs the unknown tone rule {recipe.tone_rule!r}. {remedy}")
     if (recipe.reading or FIRST_READING) > LATEST_READING:
         raise TurbgenError(f"{path} reads its source by later rules than these. {remedy}")
+    if (recipe.rendering or 0) > LATEST_RENDERING:
+        raise TurbgenError(f"{path} was rendered by later rules than these. {remedy}")
     if recipe.simulator is None:
         return None
     try:
-        simulator = simulator_from_recipe(recipe.simulator, p2s_model)
+        simulator = simulator_from_recipe(recipe_from_stored(recipe.simulator), p2s_model)
     except TurbgenError as error:
         raise TurbgenError(f"{path}, made by turbgen {release}: {error}") from error
     if simulator.revision != recipe.revision:

@@ -1,6 +1,7 @@
 """A simulator's physical figures, in words."""
 
 import math
+from dataclasses import replace
 
 from turbgen.optics.modes import TILTS, mode_covariance
 from turbgen.optics.spectrum import path_spectrum
@@ -44,6 +45,9 @@ def _atmosphere_lines(simulator: Stage) -> dict[str, str]:
     severity = simulator.severity()
     lines["Tilt, rendered"] = f"{severity.tilt_px:.3g} px RMS per axis"
     lines["Blur"] = f"{severity.blur_px:.3g} px (σ of a Gaussian with the same half-contrast point)"
+    if isinstance(simulator, OpticalSimulator) and simulator.diffraction:
+        of_air = replace(simulator, diffraction=False).severity().blur_px
+        lines["Blur of the air alone"] = f"{of_air:.3g} px, for frames that this camera took"
     return lines
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
 from turbgen.optics import limits
+from turbgen.optics.cameras import LONG_RANGE, STAND_IN, TABLE_2, has_lens_of
 from turbgen.optics.checks import check_fields, check_flags
 from turbgen.optics.field_layout import common_shape, field_layout
 from turbgen.optics.fields import Geometry
@@ -29,7 +30,7 @@ from turbgen.optics.wind import moving_air
 from turbgen.simulators.optical_blur import OpticalBlur, blur_for
 from turbgen.simulators.parameters import added_parameter
 from turbgen.simulators.pixels import map_planes
-from turbgen.simulators.stage import FPS_RANGE, Frame, Severity, Shot, Stage
+from turbgen.simulators.stage import FIRST_RENDERING, FPS_RANGE, Frame, Severity, Shot, Stage
 
 COARSEST_GRID_PX = 64
 _TILT_ONLY_GRID_PX = 16
@@ -37,6 +38,10 @@ _TILT_ONLY_GRID_PX = 16
 _GRID_LOSS = 0.05
 # Tilt moves light on half pixels, which is slower, if whole ones would err by more in the OTF.
 _WHOLE_PIXEL_ERROR = 0.015
+
+
+class UnknownBlurError(TurbgenError):
+    """Only the user knows whether the frames hold the lens's blur."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,9 @@ class OpticalSimulator(Stage):
         Spacing of the nodes that get a PSF of their own. By default it follows from the
         correlation length of the higher modes.
     diffraction
-        Whether to add the blur of the aperture itself. Leave it out if the source was taken with
-        this camera; zero turbulence then changes nothing.
+        True if the frames are sharp, and need the blur of the aperture itself. False if this camera
+        took them, so that they hold it: still air then changes nothing, and a shrunken scene gets
+        what it has lost. It must be given for a lens that exists.
     sharp_shifts
         Keep the finest detail when light moves by part of a pixel. It matters, and is written in
         a recipe, only if such detail passes: with undersampled pixels, or without diffraction.
@@ -73,7 +79,7 @@ class OpticalSimulator(Stage):
     optics: Optics
     _: KW_ONLY
     grid_px: int | None = None
-    diffraction: bool = added_parameter(True, before=True)
+    diffraction: bool | None = added_parameter(None, before=True)
     sharp_shifts: bool = added_parameter(True, before=False)
     fps: float | None = added_parameter(None, before=None)
     wind_m_s: float = added_parameter(2.0, before=2.0)
@@ -86,6 +92,9 @@ class OpticalSimulator(Stage):
         grid = self.grid_px
         if grid is not None and (type(grid) is not int or not 1 <= grid <= COARSEST_GRID_PX):
             raise TurbgenError(f"grid_px must be a whole number from 1 to 64, not {grid!r}.")
+        limits.check(self.optics)
+        if self.diffraction is None:
+            object.__setattr__(self, "diffraction", diffraction_for(self.optics, *LONG_RANGE))
         check_flags(self, "diffraction", "sharp_shifts")
         check_fields(self, wind_m_s=(0, 1e3), wind_direction_deg=(-360, 360), exposure_s=(0, 1e6))
         if self.fps is not None:
@@ -97,7 +106,6 @@ class OpticalSimulator(Stage):
                 )
         if not self._passes_finest_detail:
             object.__setattr__(self, "sharp_shifts", True)
-        limits.check(self.optics)
 
     @property
     @abstractmethod
@@ -134,6 +142,9 @@ class OpticalSimulator(Stage):
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
         shape, rng = (pixels.shape[0], pixels.shape[1]), shot.clip_rng if self.fps else shot.rng
         blur = blur_for(self, self.strength, shot.exact)
+        is_shrunken = shot.scale < 1 and shot.rendering > FIRST_RENDERING
+        if is_shrunken and not self.diffraction and not has_lens_of(self.optics, STAND_IN):
+            pixels = map_planes(pixels, lambda planes: blur.diffracted_again(planes, shot.scale))
         tilt_rad, modes_rad = self.draw_fields(shape, rng, shot.number, shot.exact, blur.psfs_vary)
         shift_px = self.shift_px(tilt_rad, self.strength)
         del tilt_rad  # As large as four planes.
@@ -240,7 +251,8 @@ class OpticalSimulator(Stage):
         return Severity(self._tilt_px(self.strength), blur_px)
 
     def notes(self) -> list[str]:
-        return limits.notes(self.optics)
+        # A stand-in's path is made up, so its limits say nothing of the user's.
+        return [] if has_lens_of(self.optics, STAND_IN) else limits.notes(self.optics)
 
     def sizing_strength(self, in_octave: int = 2) -> float:
         """D/r0, rounded up to so many steps in an octave, so that nearby ones share a set-up."""
@@ -250,9 +262,9 @@ class OpticalSimulator(Stage):
     def _passes_finest_detail(self) -> bool:
         return self.optics.diffraction_px < 2 or not self.diffraction
 
-    def _blur_otf(self, strength: float, diffraction: bool) -> NDArray:
+    def _blur_otf(self, strength: float, diffraction: bool | None) -> NDArray:
         transfer = mean_transfer(self.geometry)
-        return transfer.psf_otf(strength, diffraction) * transfer.unresolved_otf(strength)
+        return transfer.psf_otf(strength, bool(diffraction)) * transfer.unresolved_otf(strength)
 
     def _travel(self, time_s: float) -> float:
         """How far the air moves, in pupil diameters."""
@@ -261,6 +273,19 @@ class OpticalSimulator(Stage):
     def _tilt_px(self, strength: float) -> float:
         variance = self.geometry.resolved_covariance()[0, 0] * strength ** (5 / 3)
         return math.sqrt(variance) * self.optics.shift_px_per_rad
+
+
+def diffraction_for(optics: Optics, *imaginary: Optics) -> bool:
+    """For a user who does not say. No frames were taken with an imaginary lens, or the study's."""
+    if has_lens_of(optics, STAND_IN):
+        return False
+    if has_lens_of(optics, TABLE_2, *imaginary):
+        return True
+    raise UnknownBlurError(
+        "Did this camera take the frames? If so they hold its lens's blur already: give "
+        "--no-diffraction. If they are sharp frames from elsewhere, give --diffraction to add it. "
+        "In Python or a recipe, set diffraction to false or true."
+    )
 
 
 @lru_cache(maxsize=32)

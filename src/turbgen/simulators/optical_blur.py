@@ -15,7 +15,13 @@ from turbgen.optics.psf import PSF_TOLERANCE
 from turbgen.optics.scatter import scatter
 from turbgen.optics.spectrum import tilt_along_wind
 from turbgen.optics.tilt import Tilted
-from turbgen.optics.transfer import NU, SCENE_AND_REST_OTFS, mean_transfer, radial_filters
+from turbgen.optics.transfer import (
+    NU,
+    SCENE_AND_REST_OTFS,
+    diffraction_otf,
+    mean_transfer,
+    radial_filters,
+)
 
 if TYPE_CHECKING:
     from turbgen.simulators.optical import OpticalSimulator
@@ -71,6 +77,12 @@ class OpticalBlur:
             planes.shape, [np.ones_like(NU), *SCENE_AND_REST_OTFS], sharpened=False
         )
         return convolve(planes, lambda rows: otfs(rows)[1:], exact=self._exact)
+
+    def diffracted_again(self, planes: NDArray, scale: float) -> NDArray:
+        """For a scene that held the lens's blur, until that shrank with it."""
+        lacking = diffraction_otf(NU) / diffraction_otf(scale * NU)
+        otfs = self._filters(planes.shape, [lacking], sharpened=False)
+        return convolve(planes, otfs, exact=self._exact)[0]
 
     @cached_property
     def _air_otf(self) -> NDArray:

@@ -13,25 +13,28 @@ _BEFORE = "turbgen.before"
 def added_parameter(default: Any, *, before: Any) -> Any:
     """A field that a stage gained after sets were made with it, when it acted as ``before``.
 
-    A recipe leaves it out at that value, and one that lacks it means that value. So stored sets
-    keep their digests and their random streams.
+    A manifest leaves it out at that value, and one that lacks it means that value. So stored sets
+    keep their digests and their random streams. Any other recipe that lacks it gets ``default``.
     """
     return field(default=default, kw_only=True, metadata={_BEFORE: before})
 
 
-def latest_defaults(kind: Any) -> dict[str, Any]:
-    """What a new recipe must state to get today's defaults, where leaving them out would not."""
-    return {each.name: each.default for each in fields(kind) if _BEFORE in each.metadata}
+def earlier_values(kind: Any) -> dict[str, Any]:
+    """What a manifest means by leaving a parameter out."""
+    own = fields(kind) if is_dataclass(kind) else ()
+    return {each.name: each.metadata[_BEFORE] for each in own if _BEFORE in each.metadata}
 
 
 def parameters_of(instance: Any) -> dict[str, Any]:
     if not is_dataclass(instance):
         raise TurbgenError(f"{type(instance).__name__} must be a dataclass, to have a recipe.")
+    values = {
+        each: _as_json(getattr(instance, each.name)) for each in fields(instance) if each.init
+    }
     return {
-        each.name: _as_json(value)
-        for each in fields(instance)
-        if each.init
-        and (value := _as_json(getattr(instance, each.name))) != each.metadata.get(_BEFORE, MISSING)
+        each.name: value
+        for each, value in values.items()
+        if not value == each.default == each.metadata.get(_BEFORE, MISSING)
     }
 
 
@@ -47,10 +50,7 @@ def build(kind: Any, values: object) -> Any:
     required = [key for key, each in known.items() if each.default is each.default_factory]
     if missing := [key for key in required if key not in values]:
         raise TurbgenError(f"{kind.__name__} needs {' and '.join(missing)}.")
-    before = {
-        key: each.metadata[_BEFORE] for key, each in known.items() if _BEFORE in each.metadata
-    }
-    return kind(**before | values)
+    return kind(**values)
 
 
 def _as_json(value: Any) -> Any:

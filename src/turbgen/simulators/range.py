@@ -15,7 +15,7 @@ from turbgen.simulators.chain import Chain
 from turbgen.simulators.one_of import OneOf
 from turbgen.simulators.optical import OpticalSimulator
 from turbgen.simulators.pixels import map_planes
-from turbgen.simulators.stage import Frame, Shot, Stage
+from turbgen.simulators.stage import FIRST_RENDERING, Frame, Shot, Stage
 from turbgen.simulators.strength_range import StrengthRange
 
 MOST_TIMES_FARTHER = 1000
@@ -32,7 +32,10 @@ class Range(Stage):
     range_m
         The range to show them at, which cannot be shorter.
     extinction_per_km
-        Contrast falls by e to the power of this, for each kilometre added.
+        Contrast falls by e to the power of this, for each kilometre of haze.
+    source_haze_m
+        The length of such haze that the source was taken through. By default ``source_range_m``.
+        If another camera took the source from close by, it is 0.
     path_grey
         The brightness of the air itself, which the scene fades to. By default, the frame's mean.
     """
@@ -43,6 +46,7 @@ class Range(Stage):
     source_range_m: float
     range_m: float
     extinction_per_km: float = 0.0
+    source_haze_m: float | None = None
     path_grey: float | None = None
 
     def __post_init__(self) -> None:
@@ -57,6 +61,8 @@ class Range(Stage):
                 f"{self.source_range_m:g} m, and the source holds no detail to enlarge. "
                 f"Choose a range of {self.source_range_m:g} m or more."
             )
+        if self.source_haze_m is not None:
+            check_fields(self, source_haze_m=(0, self.range_m))
         if self.range_m > MOST_TIMES_FARTHER * self.source_range_m:
             raise TurbgenError(
                 f"The range, {self.range_m:g} m, is over {MOST_TIMES_FARTHER} times the source's, "
@@ -70,20 +76,23 @@ class Range(Stage):
     @property
     def transmission(self) -> float:
         """The share of the source's contrast that is left, by the Beer-Lambert law."""
-        return math.exp(-self.extinction_per_km * (self.range_m - self.source_range_m) / 1000)
+        held_m = self.source_range_m if self.source_haze_m is None else self.source_haze_m
+        return math.exp(-self.extinction_per_km * (self.range_m - held_m) / 1000)
 
     def apply(self, pixels: NDArray, shot: Shot) -> Frame:
-        rendered = map_planes(pixels, lambda planes: [self._render(plane) for plane in planes])
+        rendered = map_planes(pixels, lambda planes: [self._render(each, shot) for each in planes])
         return Frame(rendered, scale=self.scale)
 
     def recipe(self) -> dict[str, Any]:
         return {key: value for key, value in super().recipe().items() if value is not None}
 
-    def _render(self, plane: NDArray) -> NDArray:
+    def _render(self, plane: NDArray, shot: Shot) -> NDArray:
         if self.transmission < 1:
             air = _mean(plane) if self.path_grey is None else self.path_grey
             plane = plane * self.transmission + air * (1 - self.transmission)
-        return shrunken(plane, self.scale) if self.scale < 1 else plane
+        if self.scale == 1:
+            return plane
+        return shrunken(plane, self.scale, ends_objects=shot.rendering > FIRST_RENDERING)
 
 
 def at_range(
@@ -92,6 +101,7 @@ def at_range(
     *,
     source_range_m: float | None = None,
     extinction_per_km: float | None = None,
+    source_haze_m: float | None = None,
     cn2: float | None = None,
 ) -> Stage:
     """``simulator``, which may be a chain, with its optics and its `Range` moved to ``range_m``.
@@ -100,6 +110,7 @@ def at_range(
     `Range` if ``source_range_m`` is given. With neither, targets keep their size.
     """
     given = {"source_range_m": source_range_m, "extinction_per_km": extinction_per_km}
+    given["source_haze_m"] = source_haze_m
     changes = {key: value for key, value in given.items() if value is not None}
     stages = [_moved(stage, range_m, cn2) for stage in simulator.stages]
     if cn2 is not None and optics_of(simulator) is None:
@@ -108,7 +119,7 @@ def at_range(
         stages[0] = replace(first, range_m=range_m, **changes)
     elif source_range_m is not None:
         stages.insert(0, Range(range_m=range_m, **changes))
-    elif extinction_per_km is not None:
+    elif changes:
         raise TurbgenError("Extinction needs the range at which the source was taken.")
     return Chain(stages) if len(stages) > 1 else stages[0]
 

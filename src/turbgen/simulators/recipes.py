@@ -6,7 +6,7 @@ from turbgen.errors import TurbgenError
 from turbgen.optics.system import Optics
 from turbgen.simulators.chain import Chain
 from turbgen.simulators.one_of import CLEAN_RECIPE, OneOf
-from turbgen.simulators.optical import OpticalSimulator
+from turbgen.simulators.optical import OpticalSimulator, diffraction_for
 from turbgen.simulators.p2s import P2S
 from turbgen.simulators.parameters import build
 from turbgen.simulators.registry import stage_class
@@ -21,6 +21,15 @@ def simulator_from_recipe(recipe: dict[str, Any], p2s_model: bytes | None = None
     if not isinstance(recipe["stages"], list | tuple):
         raise TurbgenError(f'"stages" must be a list of recipes, not {recipe["stages"]!r}.')
     return Chain([_stage(each, p2s_model) for each in recipe["stages"]])
+
+
+def camera_recipe(simulator: Stage) -> dict[str, Any]:
+    """Leaves open whether frames need the lens's blur, which is theirs to say, not the camera's."""
+    recipe = simulator.recipe()
+    for stage in recipe.get("stages", [recipe]):
+        if "optics" in stage and stage.get("diffraction"):
+            del stage["diffraction"]
+    return recipe
 
 
 def _stage(recipe: object, p2s_model: bytes | None) -> Stage:
@@ -38,6 +47,8 @@ def _stage(recipe: object, p2s_model: bytes | None) -> Stage:
         optics = build(Optics, values["optics"])
         # The range replaces the optics' own strength, which the simulator might refuse.
         values["optics"] = optics.with_strength(0) if span else optics
+        if values.get("diffraction") is None:  # Even a preset may stand for the user's camera.
+            values["diffraction"] = diffraction_for(optics)
     if kind is OneOf and isinstance(values.get("options"), list | tuple):
         values["options"] = [
             None if each == CLEAN_RECIPE else simulator_from_recipe(each, p2s_model)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from turbgen.errors import TurbgenError
-from turbgen.optics import noise
+from turbgen.optics import noise, noise_bounds
 from turbgen.optics.checks import check_fields
 from turbgen.optics.separable import gaussian_blur
 from turbgen.optics.shrink import scene_window
 from turbgen.simulators.pixels import as_floats, map_planes, planes_of, rounded
-from turbgen.simulators.stage import Frame, Shot, Stage
+from turbgen.simulators.stage import FIRST_RENDERING, Frame, Shot, Stage
 
 SHARPEN_SIGMA_PX = 1.0
 
@@ -31,6 +31,9 @@ class Sensor(Stage):
         noise counts towards it. By default, the source's own noise is measured and matched.
     netd_k, grey_per_k
         The same as a temperature difference, and the grey levels that one kelvin spans.
+    noise_bits
+        The bit depth of the frames on which ``noise_grey`` was measured, if it holds only for
+        those. Any others keep their own noise.
     fixed_pattern_grey, column_grey
         RMS of an offset for each pixel, and for each column. They come on top, and stay the same
         through a clip.
@@ -46,6 +49,7 @@ class Sensor(Stage):
     noise_grey: float | None = None
     netd_k: float | None = None
     grey_per_k: float | None = None
+    noise_bits: int | None = None
     fixed_pattern_grey: float = 0.0
     column_grey: float = 0.0
     sharpen: float = 0.0
@@ -61,15 +65,18 @@ class Sensor(Stage):
             )
         if self.netd_k is not None and self.noise_grey is not None:
             raise TurbgenError("Give the noise as noise_grey or as netd_k, not both.")
+        if self.noise_bits not in (None, 8, 16):
+            raise TurbgenError(f"noise_bits must be 8 or 16, not {self.noise_bits!r}.")
         quality = self.jpeg_quality
         if quality is not None and (type(quality) is not int or not 1 <= quality <= 100):
             raise TurbgenError(
                 f"jpeg_quality must be a whole number from 1 to 100, not {quality!r}."
             )
 
-    @property
-    def stated_grey(self) -> float | None:
-        """The total temporal noise, or None if it is measured."""
+    def stated_grey(self, dtype: np.dtype) -> float | None:
+        """The total temporal noise of such frames, or None if it is measured."""
+        if self.noise_bits and (dtype.kind, 8 * dtype.itemsize) != ("u", self.noise_bits):
+            return None
         if self.netd_k is None or self.grey_per_k is None:
             return self.noise_grey
         return self.netd_k * self.grey_per_k
@@ -106,6 +113,9 @@ class Sensor(Stage):
         before, after = _mixed(mixing, sources), _mixed(mixing, planes)
         survey = noise.NoiseSurvey.of(before[0])
         blocks = noise.flat_blocks(survey)
+        is_bounded = shot.rendering > FIRST_RENDERING
+        if is_bounded and noise_bounds.is_noise_free(survey):
+            blocks = blocks[:0]
         had = np.array([noise.spectrum(source, blocks) for source in before])
         if shot.scale == 1:
             left = np.array([noise.spectrum(plane, blocks) for plane in after])
@@ -117,12 +127,16 @@ class Sensor(Stage):
             scene = np.ascontiguousarray(after[window])
             left = _left_in_shrunken(scene, had, shot.scale)
             added[window] = self._lacking_noise(scene.shape[1:], had, left, shot)
-        if self.stated_grey is None and had.any():
+        if self.stated_grey(shot.source.dtype) is None and had.any():
             gains = noise.level_gains(survey, blocks)
-            # Where the source was constant tells nothing of a scene that has moved.
-            roughness = survey.roughness if shot.scale == 1 else np.ones_like(survey.roughness)
-            for each in added:
-                noise.apply_gains(each, after[0], gains, roughness)
+            if is_bounded:
+                local = noise_bounds.local_gains(survey, blocks)
+                for each in added:
+                    each[:] = noise_bounds.shaped(each, after[0], gains, local, shot.scale)
+            else:
+                roughness = survey.roughness if shot.scale == 1 else np.ones_like(survey.roughness)
+                for each in added:
+                    noise.apply_gains(each, after[0], gains, roughness)
         return planes + _mixed(mixing.T, added)
 
     def _lacking_noise(
@@ -131,12 +145,19 @@ class Sensor(Stage):
         """For each plane, from the spectra of the noise that it had, and that is left."""
         # The last rounding brings some noise of its own.
         rounding = noise.ROUNDING_VARIANCE if shot.source.dtype.kind == "u" else 0.0
-        if (total := self.stated_grey) is not None:
+        if (total := self.stated_grey(shot.source.dtype)) is not None:
             lacking = [max(total**2 - noise.variance(each) - rounding, 0) for each in left]
             levels = noise.coarsened(np.sqrt(lacking))
             added = [rms * noise.white_noise(shape, shot.rng) for rms in levels]
         elif (lost := np.maximum(had - left - rounding, 0)).any():
-            added = [noise.filtered_noise(shape, noise.filter_for(each), shot.rng) for each in lost]
+            corrections = 0
+            if shot.rendering > FIRST_RENDERING:
+                corrections = noise.CORRECTIONS
+                for each, power in zip(lost, had, strict=True):
+                    coarse = each[noise_bounds.COARSE]
+                    coarse.clip(max=noise_bounds.coarse_ceiling(power, rounding), out=coarse)
+            filters = [noise.filter_for(each, corrections) for each in lost]
+            added = [noise.filtered_noise(shape, taps, shot.rng) for taps in filters]
         else:
             return np.zeros((len(had), *shape), np.float32)
         return added[0][None] if len(added) == 1 else np.array(added)

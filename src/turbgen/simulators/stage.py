@@ -14,6 +14,8 @@ from turbgen.simulators.pixels import as_floats, rounded
 from turbgen.simulators.registry import register
 
 FPS_RANGE = (1e-3, 1e6)
+FIRST_RENDERING, LATEST_RENDERING = 1, 2
+"""Revisions of the rules for range and the sensor. A set is reproduced by those that made it."""
 
 
 class Motion(NamedTuple):
@@ -77,6 +79,8 @@ class Shot:
     exact
         Whether the pixels must be the same on every machine, as in a set. If not, a stage may
         work in single precision.
+    rendering
+        The rules to follow. Only a stored manifest asks for earlier ones.
     """
 
     source: NDArray
@@ -85,6 +89,7 @@ class Shot:
     number: int = 0
     scale: float = 1.0
     exact: bool = True
+    rendering: int = LATEST_RENDERING
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,12 @@ class SourceFrame(msgspec.Struct, kw_only=True, frozen=True, gc=False):
         return posixpath.dirname(self.file_name) if self.video_id is None else self.video_id
 
     @property
+    def fps(self) -> float | None:
+        """Its video's frame rate, if the source states one."""
+        rate = self.extra_info.get("fps") if isinstance(self.extra_info, dict) else None
+        return rate if isinstance(rate, int | float) else None
+
+    @property
     def number(self) -> int:
         """Its place in its video: as stated, or else as its name says."""
         return number_in_name(self.file_name) if self.frame_id is None else self.frame_id

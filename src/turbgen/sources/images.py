@@ -4,12 +4,12 @@ import io
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageSequence
 
 from turbgen.errors import TurbgenError
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING
@@ -93,6 +93,26 @@ def image_size(path: Path, reading: int = LATEST_READING) -> tuple[int, int]:
                 return width, height
         height, width = decode_image(data, reading=reading).shape[:2]
         return width, height
+
+
+def refuse_stack(data: bytes) -> None:
+    """All but the first frame of a stack or an animation would be lost."""
+    count = 1
+    with suppress(OSError, ValueError), _header(data) or nullcontext() as image:
+        if image and image.format == "TIFF":
+            sizes = [page.size for page in ImageSequence.Iterator(image)]
+            count = sizes.count(sizes[0])  # Smaller pages are thumbnails.
+        elif image and image.format in ("PNG", "WEBP"):
+            count = getattr(image, "n_frames", 1)
+    if count > 1:
+        raise TurbgenError(f"holds {count:,} frames or bands. Save them as a folder of images")
+
+
+def read_still(path: Path) -> np.ndarray:
+    """``read_image`` of a file that must hold one frame."""
+    with _naming(path):
+        refuse_stack(data := read_image_bytes(path))
+        return decode_image(data)
 
 
 def is_plain(path: str) -> bool:

@@ -86,6 +86,10 @@ class Location(ABC):
     def read(self, *, labels: bool = True) -> Listing:
         """Without ``labels``, only the images need be listed."""
 
+    def frame_rates(self) -> list[float]:
+        """Of its videos, in a format whose frames are known to follow one another."""
+        return []
+
 
 @dataclass(frozen=True, kw_only=True)
 class Splits:

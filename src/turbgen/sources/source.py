@@ -71,6 +71,10 @@ class Source:
         """The frames of every split together."""
         return self._read(pooled(self.splits().present))
 
+    def frame_rate(self) -> float | None:
+        """The highest of its videos', if it is video that states them."""
+        return max((fps for at in self.splits().present for fps in at.frame_rates()), default=None)
+
     def refuse_shared_videos(self) -> None:
         """Frames of one video are near copies, so a source that spreads one over splits leaks."""
         if len(present := self.splits().present) < 2:

@@ -1,6 +1,9 @@
 """How frames of more than 8 bits become greys, and what is done where they hold no data."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from turbgen.sources.dataset import FIRST_READING, LATEST_READING
 
 Window = tuple[float, float]
 
+_CLIP_FRAMES, _VALUES_PER_FRAME = 16, 2**19
 _SENTINELS = (-9999, -32767, -32768, -99999)
 _LARGEST_REAL_VALUE = 1e30
 _GREYS_PER_SIGMA = 2
@@ -44,10 +48,13 @@ class Tones:
         return replace(self, no_data=shrink_mask(self.no_data, scale))
 
 
-def tones_of(image: np.ndarray, depth: int = 8, reading: int = LATEST_READING) -> Tones:
+def tones_of(
+    image: np.ndarray, depth: int = 8, reading: int = LATEST_READING, window: Window | None = None
+) -> Tones:
+    """A frame of a clip is given the clip's ``window``. A still finds its own."""
     if image.dtype == np.uint8:
         return Tones(image)
-    is_mapped = not (depth == 16 and image.dtype == np.uint16)
+    is_mapped = _is_mapped(image, depth)
     if reading == FIRST_READING:
         return Tones(image, depth, _percentiles(_colours(image)) if is_mapped else None)
     no_data = _no_data(_colours(image))
@@ -55,11 +62,31 @@ def tones_of(image: np.ndarray, depth: int = 8, reading: int = LATEST_READING) -
         image = _filled(image, no_data)
     if not is_mapped:
         return Tones(image, depth, None, no_data)
-    window = _window(_colours(image), no_data, depth)
+    window = window or _window(_colours(image), no_data, depth)
     # Blur would spread what lies far beyond white into a blob much larger than its box.
     image = image.copy()
     np.clip(_colours(image), *np.array(window, image.dtype), out=_colours(image))
     return Tones(image, depth, window, no_data)
+
+
+def clip_sample(count: int) -> list[int]:
+    """The frames that a clip's window is measured on."""
+    return sorted({place * (count - 1) // (_CLIP_FRAMES - 1) for place in range(_CLIP_FRAMES)})
+
+
+def clip_window(frames: Iterable[np.ndarray], depth: int = 8) -> Window | None:
+    """One for a whole clip, so that a hot object which passes does not darken all the rest."""
+    values = []
+    for image in takewhile(lambda image: _is_mapped(image, depth), frames):
+        rows = _colours(image)[:: 1 + image.size // _VALUES_PER_FRAME]
+        with suppress(TurbgenError):  # An empty frame is reported when its turn comes.
+            no_data = _no_data(rows)
+            values.append(
+                (rows.reshape(-1, rows.shape[2]) if no_data is None else rows[~no_data]).T
+            )
+    if not values:
+        return None
+    return _window(np.concatenate([each.ravel() for each in values])[:, None, None], None, depth)
 
 
 def displayed(image: np.ndarray) -> np.ndarray:
@@ -76,6 +103,10 @@ def to_greys(image: np.ndarray, window: Window, depth: int = 8) -> np.ndarray:
     if image.ndim == 3 and image.shape[2] == 4:  # Alpha is not a temperature.
         greys[..., 3] = image[..., 3] * (white / 65535)
     return np.rint(greys).clip(0, white).astype(np.uint8 if depth == 8 else np.uint16)
+
+
+def _is_mapped(image: np.ndarray, depth: int) -> bool:
+    return image.dtype != np.uint8 and not (depth == 16 and image.dtype == np.uint16)
 
 
 def _colours(image: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ _Results = Iterator[tuple[OpticalSimulator, list[Check]]]
 
 def validate(simulator: OpticalSimulator, seed: int = 0, exact: bool = True) -> Iterator[Check]:
     """Measure ``simulator`` against the theory for its optics. ``exact`` is as in `Shot`."""
-    theory = Theory.of(simulator.optics, simulator.diffraction)
+    theory = Theory.of(simulator.optics, bool(simulator.diffraction))
     if theory.d_over_r0 < 1e-4:
         raise TurbgenError(f"At D/r0 = {theory.d_over_r0:g} there is no turbulence to measure.")
     rng = np.random.default_rng(seed)

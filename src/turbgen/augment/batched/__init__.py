@@ -27,7 +27,7 @@ _VALUES_AT_ONCE_ON_GPU = 24_000_000
 _HONOURED: dict[type, str] = {
     Geometric: "gamma sigma_d_px sigma_b_px literal correlation_time_s",
     P2S: "optics grid_px model_sha256 diffraction sharp_shifts wind_m_s wind_direction_deg",
-    Sensor: "noise_grey netd_k grey_per_k fixed_pattern_grey column_grey sharpen",
+    Sensor: "noise_grey noise_bits netd_k grey_per_k fixed_pattern_grey column_grey sharpen",
 }
 
 

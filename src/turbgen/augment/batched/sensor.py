@@ -11,6 +11,7 @@ from torch.nn import functional
 from turbgen.augment.batched.blur import BatchedBlur
 from turbgen.augment.batched.tensors import on_device
 from turbgen.optics import noise
+from turbgen.optics import noise_bounds as bounds
 from turbgen.simulators.sensor import SHARPEN_SIGMA_PX, Sensor
 
 
@@ -28,6 +29,11 @@ class BatchedSensor:
             move(np.tile(first, (channels, 1))),
         )
         self._unleak, self._taps_from_gains = move(noise.UNLEAK), move(noise.TAPS_FROM_GAINS)
+        self._response, self._taps_from_response = (
+            move(noise.RESPONSE),
+            move(noise.TAPS_FROM_RESPONSE),
+        )
+        self._leak, self._spread = move(noise.LEAK), move(noise.SPREAD)
         self._copies, self._nearness = move(noise.COPIES), move(noise.NEARNESS)
         self._lowest_shares = move(noise.LOWEST_SHARES)
         self._above_lowest = move((np.add(*np.indices((noise.BLOCK,) * 2)) > 1).astype(float))
@@ -47,8 +53,7 @@ class BatchedSensor:
         sensor, (count, _, height, width) = self._sensor, images.shape
         draw = partial(torch.randn, generator=generator, device=images.device, dtype=images.dtype)
         with torch.no_grad():
-            rounding = noise.ROUNDING_VARIANCE if is_rounded else 0.0
-            added = self._temporal_noise(source, images, draw(images.shape), rounding)
+            added = self._temporal_noise(source, images, draw(images.shape), is_rounded)
         for rms, rows in ((sensor.fixed_pattern_grey, height), (sensor.column_grey, 1)):
             if rms:
                 added += rms * draw((count, 1, rows, width))
@@ -58,25 +63,34 @@ class BatchedSensor:
         return images
 
     def _temporal_noise(
-        self, source: Tensor, images: Tensor, white: Tensor, rounding: float
+        self, source: Tensor, images: Tensor, white: Tensor, is_rounded: bool
     ) -> Tensor:
         is_grey = (source == source[:, :1]).flatten(1).all(1)[:, None, None]
         mixing = torch.where(is_grey, self._take_grey, self._mixing)
-        total = self._sensor.stated_grey
+        rounding = noise.ROUNDING_VARIANCE if is_rounded else 0.0
+        total = self._sensor.stated_grey(np.dtype("u1" if is_rounded else "f4"))
         if not self._measurable:
             added = white * math.sqrt(max((total or 0) ** 2 - rounding, 0))
         else:
             before, after = (_blocks(_mixed(mixing, each)) for each in (source, images))
             survey = _survey(before[:, 0])
-            chosen = _flat_blocks(survey)
+            chosen = _flat_blocks(survey) & ~_is_noise_free(survey)[:, None]
             left = self._spectrum(after, chosen)
             if total is not None:
                 variance = left.sum((2, 3), keepdim=True) / (noise.BLOCK**2 - 3)
                 added = white * (total**2 - variance - rounding).clamp(min=0).sqrt()
             else:
-                lost = (self._spectrum(before, chosen) - left - rounding).clamp(min=0)
-                gains = self._gains(survey, chosen, _mixed(mixing[:, :1], images)[:, 0])
-                added = self._filtered(white, lost) * gains[:, None]
+                had = self._spectrum(before, chosen)
+                lost = (had - left - rounding).clamp(min=0)
+                lost[bounds.COARSE] = lost[bounds.COARSE].minimum(_coarse_ceiling(had, rounding))
+                by_level = self._gains(survey, chosen, _mixed(mixing[:, :1], images)[:, 0])
+                by_place = _local_gains(survey, chosen)[
+                    ..., self._block_of[0][:, None], self._block_of[1]
+                ]
+                whole, fine = by_place.minimum(by_level[:, None] * bounds.HEADROOM**0.5).split(1, 1)
+                added = self._filtered(white, lost)
+                finest = functional.pad(added, (1,) * 4, "replicate").diff(2, 2).diff(2, 3) / 16
+                added = whole * added + (fine - whole) * finest
         return _mixed(torch.where(is_grey, self._spread_grey, self._mixing.T), added)
 
     def _spectrum(self, blocks: Tensor, chosen: Tensor) -> Tensor:
@@ -89,6 +103,12 @@ class BatchedSensor:
         power[..., :2, :2] = self._lowest_shares * power[..., 1:2, 1:2]
         gains = (self._unleak @ power @ self._unleak.T).clamp(min=0).sqrt()
         taps = self._taps_from_gains @ gains @ self._taps_from_gains.T
+        for _ in range(noise.CORRECTIONS):
+            response = self._response @ taps @ self._response.T
+            ratio = (power + 1e-30) / (self._leak @ response.square() @ self._leak.T + 1e-30)
+            ratio = ratio.clamp(1 / noise.MOST_CORRECTION, noise.MOST_CORRECTION)
+            wanted = response * (self._spread @ ratio @ self._spread.T).sqrt()
+            taps = self._taps_from_response @ wanted @ self._taps_from_response.T
         energy = (taps.square() * self._copies).sum((2, 3), keepdim=True)
         scale = torch.where(energy > 0, power.mean((2, 3), keepdim=True) / energy, 0).sqrt()
         transfer = self._waves[0] @ (taps * scale * self._copies) @ self._waves[1].T
@@ -110,8 +130,7 @@ class BatchedSensor:
         table = (gains * self._nearness).sum(1) + noise.UNMEASURED
         table /= (measured * self._nearness).sum(1) + noise.UNMEASURED
         places = ((plane - low) * (noise.TABLE_SIZE / span)).long().clamp(0, noise.TABLE_SIZE - 1)
-        varies = (survey[1] > 0)[:, self._block_of[0][:, None], self._block_of[1]]
-        return table.gather(1, places.flatten(1)).view_as(plane) * varies
+        return table.gather(1, places.flatten(1)).view_as(plane)
 
 
 def _mixed(matrices: Tensor, images: Tensor) -> Tensor:
@@ -146,6 +165,35 @@ def _flat_blocks(survey: list[Tensor]) -> Tensor:
     _, roughness, _, around = (each.flatten(1) for each in survey)
     chosen = _flattest(around, around.isfinite(), noise.FEWEST_BLOCKS)
     return chosen & (roughness <= noise.OUTLIER * _middle(roughness, chosen))
+
+
+def _is_noise_free(survey: list[Tensor]) -> Tensor:
+    level, varies = survey[0], survey[1] > 0
+    picture = varies.any(2, keepdim=True) & varies.any(1, keepdim=True)
+    between = (level > level.amin((1, 2), keepdim=True)) & (
+        level < level.amax((1, 2), keepdim=True)
+    )
+    is_plain = 100 * (picture & ~varies & between).sum((1, 2)) >= noise.FLAT_PERCENT * picture.sum(
+        (1, 2)
+    )
+    return is_plain | (varies.float().mean((1, 2)) <= bounds.LEAST_NOISY_SHARE)
+
+
+def _coarse_ceiling(power: Tensor, rounding: float) -> Tensor:
+    bands = (power[at].mean((2, 3), keepdim=True) for at in (bounds.MIDDLE, bounds.FINE))
+    middle, fine = ((band - rounding).clamp(min=0) for band in bands)
+    rise = bounds.LEVEL_RISE * (middle / fine.clamp(min=1e-30)).clamp(min=1)
+    return middle * rise.clamp(max=bounds.STEEPEST_RISE)
+
+
+def _local_gains(survey: list[Tensor], chosen: Tensor) -> Tensor:
+    padded = functional.pad(torch.stack(survey[1:3], 1), (1,) * 4, "replicate")
+    reach = bounds.REACH_BLOCKS
+    highest = partial(functional.max_pool2d, kernel_size=2 * reach + 1, stride=1, padding=reach)
+    floor = highest(-highest(-functional.avg_pool2d(padded, 3, 1)))
+    weights = chosen / chosen.sum(1, keepdim=True).clamp(min=1)
+    usual = (floor.flatten(2) * weights[:, None]).sum(2)[..., None, None]
+    return torch.where(usual > 0, floor / usual, 0).sqrt() * (survey[1] > 0)[:, None]
 
 
 def _flattest(around: Tensor, among: Tensor, fewest: int) -> Tensor:

@@ -5,19 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from turbgen.augment import AVERAGE_WITH_START, Turbulence, recommended
 from turbgen.benchmark.arms import ArmRecipe
 from turbgen.benchmark.conditions import Condition
+from turbgen.benchmark.depth import has_counts
 from turbgen.benchmark.given_model import GivenModel
-from turbgen.benchmark.grid import Grid, named_condition, position_label
+from turbgen.benchmark.grid import Grid, GridPoint, named_condition, position_label
 from turbgen.benchmark.inputs import JobInputs
 from turbgen.benchmark.own_data import OwnData
 from turbgen.benchmark.profile import is_local
 from turbgen.detectors import DEFAULT_BATCH, SHIPPED
 from turbgen.errors import TurbgenError
 from turbgen.sets.recipe import Boxes
-from turbgen.simulators import Chain, Geometric, OneOf, Sensor, at_range
+from turbgen.simulators import Chain, Geometric, OneOf, Sensor, Stage, at_range
 from turbgen.simulators.presets import CAMERA_TEST
 from turbgen.simulators.range import Range
 
@@ -50,29 +52,34 @@ def with_held_out_frames(data: OwnData) -> OwnData:
     return replace(data, settings=replace(data.settings, test_share=DEFAULT_TEST_SHARE))
 
 
-def training_turbulence(grid: Grid | None, has_sensor: bool = True) -> Turbulence:
-    """The recommended recipe around each point of the grid, all equally often."""
-    cameras = [point.simulator for point in grid.points] if grid else []
+def default_grid(later_stages: list[Stage]) -> Grid:
+    """For a user who names no camera. It trains around the first, whose mixture holds the other."""
+    points = [GridPoint({}, Chain([air, *later_stages])) for air in (CAMERA_TEST.main, Geometric())]
+    return Grid(points, ["No camera is given, so it trains for --preset long-range-mwir."])
+
+
+def training_turbulence(cameras: list[Stage]) -> Turbulence:
+    """The recommended recipe around each camera, all equally often."""
     ranges = [first for camera in cameras if isinstance(first := camera.stages[0], Range)]
     if ranges and all(each.scale < 1 for each in ranges):
         # Or the model would never see targets at the size that it has learnt.
-        cameras.append(at_range(cameras[0], ranges[0].source_range_m))
+        cameras = [*cameras, at_range(cameras[0], ranges[0].source_range_m)]
     with warnings.catch_warnings(action="ignore"):  # The grid's notes say the same.
-        mixes = [recommended(camera).simulator for camera in cameras] or [recommended().simulator]
-        if not has_sensor:
-            mixes = [Chain([s for s in mix.stages if not isinstance(s, Sensor)]) for mix in mixes]
+        mixes = [recommended(camera).simulator for camera in cameras]
         return Turbulence(OneOf(mixes) if len(mixes) > 1 else mixes[0])
 
 
 def harden_inputs(
     data: OwnData,
     model: GivenModel,
-    grid: Grid | None,
+    grid: Grid,
     steps: int | None,
     batch: int | None,
-    has_sensor: bool,
 ) -> JobInputs:
-    """The first job trains."""
+    """The first job trains, on the chains that both are scored through."""
+    _refuse_counts_as_greys(data, grid)
+    # Points with no position are the default's, whose first holds the rest in its mixture.
+    cameras = [point.simulator for point in grid.points if point.position]
     adapter = model.detector.adapter
     options: tuple[str, ...] = ()
     if adapter in SHIPPED:
@@ -80,7 +87,7 @@ def harden_inputs(
         # The given model has seen the validation frames, so they would favour the least change.
         options = "--keep-classes", "--choose", "last"
     recipe = ArmRecipe(
-        turbulence=training_turbulence(grid, has_sensor),
+        turbulence=training_turbulence(cameras or [grid.points[0].simulator]),
         train_options=(*options, *(("--batch", str(batch)) if batch else ())),
         average_with_start=AVERAGE_WITH_START,
     )
@@ -91,15 +98,32 @@ def harden_inputs(
     return data.inputs("harden", [job, model.job], _tests(grid, data.settings.boxes))
 
 
-def _tests(grid: Grid | None, boxes: Boxes) -> dict[str, Condition]:
-    if grid:
-        shown = [(p.simulator, p.position, position_label(p.position)) for p in grid.points]
-    else:
-        shown = [
-            (CAMERA_TEST, {}, f"MWIR camera, D/r0 = {CAMERA_TEST.strength:g}"),
-            (Chain([Geometric(), Sensor()]), {}, f"Geometric, γ = {Geometric().gamma:g}"),
-        ]
+def _refuse_counts_as_greys(data: OwnData, grid: Grid) -> None:
+    """Training distorts the stretched frames, and scoring the source's own counts."""
+    sensors = [stage for stage in grid.points[0].simulator.stages if isinstance(stage, Sensor)]
+    levels = [
+        (each.stated_grey(np.dtype("u1")), each.fixed_pattern_grey, each.column_grey)
+        for each in sensors
+    ]
+    if any(map(any, levels)) and data.settings.depth == 8 and has_counts(data.held_out()):
+        raise TurbgenError(
+            "This model takes 8-bit frames, so the sensor's noise would be greys in training and "
+            "counts in scoring. Give as --source the 8-bit frames that it was trained on, or a "
+            "sensor that states no noise."
+        )
+
+
+def _tests(grid: Grid, boxes: Boxes) -> dict[str, Condition]:
     return {"clean": Condition(label="Clean")} | dict(
-        named_condition(simulator, position, boxes, label or "Your camera")
-        for simulator, position, label in shown
+        named_condition(point.simulator, point.position, boxes, _label(point))
+        for point in grid.points
     )
+
+
+def _label(point: GridPoint) -> str:
+    air = point.simulator.main
+    if air == CAMERA_TEST.main and not point.position:
+        return f"MWIR camera, D/r0 = {air.strength:g}"
+    if isinstance(air, Geometric) and not point.position:
+        return f"Geometric, γ = {air.gamma:g}"
+    return position_label(point.position) or "Your camera"

@@ -71,7 +71,12 @@ def _curves_section(curves: Curves) -> Section:
             f"A model fails where its AP first falls to {level_text(curves)}. “No turbulence” has "
             "the same range, lens and sensor, so the gap to it is what the air costs."
         ],
-        header=["Model", "Air", *map(curves.axis.at, curves.ladder.values), _fails_at(curves)],
+        header=[
+            "Model",
+            "Air",
+            *map(curves.axis.at, map(curves.axis.step, curves.ladder.values)),
+            _fails_at(curves),
+        ],
         rows=rows,
         figures={"curves": f"AP against {_quantity(curves)}"},
     )

@@ -1,6 +1,7 @@
 """A sweep as a benchmark: untrained jobs, and a test set for each step with and without air."""
 
 from turbgen.benchmark.conditions import Condition
+from turbgen.benchmark.depth import with_depth_for
 from turbgen.benchmark.given_model import GivenModel
 from turbgen.benchmark.grid import Grid, GridPoint, named_condition, position_label
 from turbgen.benchmark.inputs import JobInputs
@@ -43,6 +44,7 @@ def sweep_inputs(
     curves = {label: [add(point) for point in row] for label, row in rows.items()}
 
     data, notes = data.for_models(models)
+    data, on_depth = with_depth_for(data, models)
     ladder = Ladder(
         axis=axis,
         values=[point.position[axis] for point in first],
@@ -51,7 +53,7 @@ def sweep_inputs(
         share=share,
         level=level,
         camera=grid.camera,
-        notes=[*grid.notes, *notes],
+        notes=[*grid.notes, *notes, *on_depth],
     )
     jobs = [model.job for model in models]
     return data.inputs("sweep", jobs, tests, ladder)

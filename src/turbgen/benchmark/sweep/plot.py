@@ -78,6 +78,6 @@ def _draw(panel: Any, curves: Curves, air: str, part: Part) -> None:
     if axis.is_logarithmic:
         panel.set_xscale("log")
     ticks = values[:: -(-len(values) // MOST_LABELLED_TICKS)]
-    panel.set_xticks(ticks, [axis.number(tick) for tick in ticks])
+    panel.set_xticks(ticks, [axis.step(tick) for tick in ticks])
     panel.minorticks_off()
     panel.grid()

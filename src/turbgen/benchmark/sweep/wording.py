@@ -20,7 +20,7 @@ def failure_cell(curves: Curves, span: Span) -> str:
     if math.isnan(span.least):
         return NO_VALUE
     number, values = curves.axis.number, curves.ladder.values
-    below, beyond = f"under {number(values[0])}", f"over {number(values[-1])}"
+    below, beyond = f"under {curves.axis.step(values[0])}", f"over {curves.axis.step(values[-1])}"
     low = below if span.low == 0 else beyond if span.low >= values[-1] else number(span.low)
     high = beyond if span.high == math.inf else below if span.high <= values[0] else None
     high = high or number(span.high)
@@ -68,10 +68,13 @@ def _falls(curves: Curves, span: Span, is_first: bool) -> str:
     level = level_text(curves) if is_first else "that level"
     if span.value:
         interval = failure_cell(curves, span).partition(" [")[2].removesuffix("]")
-        return f"falls to {level} at {axis.at(span.value)} (95% interval: {_to(interval)})"
+        place = axis.at(axis.number(span.value))
+        return f"falls to {level} at {place} (95% interval: {_to(interval)})"
     if span.least == 0:
-        return f"is under {level} already at {axis.at(values[0])}, where the ladder starts"
-    return f"is still above {level} at {axis.at(values[-1])}, where the ladder ends"
+        return (
+            f"is under {level} already at {axis.at(axis.step(values[0]))}, where the ladder starts"
+        )
+    return f"is still above {level} at {axis.at(axis.step(values[-1]))}, where the ladder ends"
 
 
 def _against_first(curves: Curves, model: Arm) -> str:

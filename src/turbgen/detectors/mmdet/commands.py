@@ -35,8 +35,11 @@ def commands(
 
         return load_predictor(Path(checkpoint), recipe, config, device)
 
+    def require_trainable(checkpoint: str, config: Path | None) -> object:
+        return config and recipe(None, None, config).sides
+
     return [
         contract.fetch_command(variants),
         contract.train_command(recipe.adapter, variants, train, inspect, _CONFIG),
-        *contract.model_commands(load, _CONFIG),
+        *contract.model_commands(load, _CONFIG, require_trainable=require_trainable),
     ]

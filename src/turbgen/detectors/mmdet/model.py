@@ -8,7 +8,6 @@ import turbgen.detectors.mmdet.mmcv_fallback  # noqa: F401
 
 # isort: split
 
-import numpy as np
 import torch
 from mmcv.transforms import Compose
 from mmdet.datasets import CocoDataset
@@ -21,7 +20,7 @@ from turbgen.detectors import checkpoints
 from turbgen.detectors.class_layers import with_trained_rows
 from turbgen.detectors.contract import TrainedModel
 from turbgen.detectors.job import TrainingJob
-from turbgen.detectors.mmdet.recipe import DetectorRecipe, pipeline_of, read_config
+from turbgen.detectors.mmdet.recipe import DetectorRecipe, kind_of, pipeline_of, read_config
 from turbgen.detectors.prediction import FoundBoxes
 from turbgen.errors import TurbgenError
 
@@ -68,7 +67,9 @@ def read_checkpoint(
     # Where mmdet's own init_detector looks for the names, in its order.
     names = {key.lower(): value for key, value in meta.get("dataset_meta", meta).items()}
     classes = list(names.get("classes") or CocoDataset.METAINFO["classes"])
-    trained = TrainedModel(classes, made_by.get("model"), made_by.get("imgsz"))
+    trained = TrainedModel(
+        classes, made_by.get("model"), made_by.get("imgsz"), made_by.get("augment", True)
+    )
     return checkpoint.get("state_dict", checkpoint), trained
 
 
@@ -116,12 +117,12 @@ class MMDetPredictor:
     def __init__(self, model: Any, config: Any, classes: list[str], device: str) -> None:
         self.model = revert_sync_batchnorm(deepcopy(model)).to(device).eval()
         self.classes = classes
-        load, *steps = pipeline_of(config)
-        self._pipeline = Compose([{**load, "type": "mmdet.LoadImageFromNDArray"}, *steps])
+        steps = [step for step in pipeline_of(config) if kind_of(step) != "LoadAnnotations"]
+        self._pipeline = Compose(steps)
 
     @torch.no_grad()
-    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
-        packed = self._pipeline({"img": image_bgr, "img_id": 0})
+    def __call__(self, file: Path) -> FoundBoxes:
+        packed = self._pipeline({"img_path": str(file), "img_id": 0})
         (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
         found = sample.pred_instances.cpu().numpy()
         return FoundBoxes(found.bboxes, found.scores, found.labels)

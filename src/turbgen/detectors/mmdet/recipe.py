@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from turbgen.errors import TurbgenError
 
 Step = dict[str, Any]
+_AROUND_TRAINING = ("LoadImageFromFile", "LoadAnnotations", "Turbulence", "PackDetInputs")
 
 
 def read_config(file: Path) -> Any:
@@ -25,6 +26,11 @@ def read_config(file: Path) -> Any:
     return config
 
 
+def kind_of(step: Step) -> str:
+    """A config gives a step's type as a class, or as a name that may have its library before it."""
+    return str(getattr(step["type"], "__name__", step["type"])).rpartition(".")[2]
+
+
 def pipeline_of(config: Any) -> list[Step]:
     """The steps that a config takes a test frame through, from loading to packing."""
     dataset = config.test_dataloader.dataset
@@ -35,7 +41,7 @@ def pipeline_of(config: Any) -> list[Step]:
 
 @dataclass(frozen=True)
 class DetectorRecipe(ABC):
-    """A user's ``config_file`` gives the model and its input size, and the recipe the rest."""
+    """A user's ``config_file`` gives the model and its pipelines, and the recipe the rest."""
 
     variant: str | None
     imgsz: int | None
@@ -77,6 +83,30 @@ class DetectorRecipe(ABC):
                 return min(step["scale"]), max(step["scale"])
         raise TurbgenError(f"{self.config_file} resizes frames to no scale. Give --imgsz.")
 
+    @property
+    def load_step(self) -> Step:
+        """How frames are read, which decides their depth and channels."""
+        own = pipeline_of(self.config)[0] if self.config_file else {}
+        kept: Step = {key: own[key] for key in ("color_type", "to_float32") if key in own}
+        return {"type": "LoadImageFromFile", **kept}
+
+    def training_steps(self, final_stage: bool, augment: bool) -> list[Step]:
+        """Between loading and packing: a user's own, if any, unless the size is changed."""
+        steps: list[Step] = []
+        is_own = self.config_file and not self.imgsz
+        if augment and is_own and (loader := self.config.get("train_dataloader")):
+            dataset = loader.dataset
+            while dataset:
+                steps = [*dataset.get("pipeline", ()), *steps]
+                dataset = dataset.get("dataset") or next(iter(dataset.get("datasets", ())), None)
+            for hook in self.config.get("custom_hooks") or () if final_stage else ():
+                steps = hook.get("switch_pipeline", steps)
+        elif augment and self.load_step.get("color_type", "color") == "color":
+            steps = self.train_pipeline(final_stage)
+        else:
+            steps = pipeline_of(self.config) if is_own else self.test_pipeline()
+        return [step for step in steps if kind_of(step) not in _AROUND_TRAINING]
+
     def inference_config(self, classes: int) -> Any:
         """All that mmdet's `init_detector` and `inference_detector` read."""
         from mmengine import Config
@@ -85,7 +115,7 @@ class DetectorRecipe(ABC):
         model.bbox_head.num_classes = classes
         self.adjust_model(model)
         pack = {"type": "PackDetInputs", "meta_keys": ("ori_shape", "img_shape", "scale_factor")}
-        pipeline = [{"type": "LoadImageFromFile"}, *self.test_pipeline(), pack]
+        pipeline = [self.load_step, *self.test_pipeline(), pack]
         if self.config_file and not self.imgsz:
             pipeline = pipeline_of(self.config)
         dataset = {"type": "CocoDataset", "pipeline": pipeline}

@@ -94,7 +94,8 @@ class _Training:
                 self.model, broadcast_buffers=False, find_unused_parameters=True
             )
         self.model.train()
-        self.model.backbone.train(not job.freezes_backbone)
+        # A batch of two is too small to renew a trained backbone's statistics.
+        self.model.backbone.train(job.weights == "random")
         loader = self._loader()
         while step < schedule.steps:
             loader.sampler.set_epoch(step // schedule.round_steps)

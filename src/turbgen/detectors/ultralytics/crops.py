@@ -17,6 +17,7 @@ from ultralytics.utils.patches import imread
 
 from turbgen.augment import Draw, Turbulence
 from turbgen.augment.sample_stream import seeded_by
+from turbgen.augment.ultralytics import high_byte
 from turbgen.detectors.coco_set import LabelledFrame
 from turbgen.detectors.job import labels_by_name
 from turbgen.errors import TurbgenError
@@ -81,7 +82,7 @@ class CropDataset(Dataset):
                     visible = seen > LEAST_VISIBLE * _areas(shrunken) * _areas(frame.boxes)
                 boxes = distorted.boxes(in_window[visible])
 
-            image = _vary_tones(_cut(image, corner, side, self.crop_px))
+            image = _vary_tones(_cut(high_byte(image), corner, side, self.crop_px))
             boxes = ((boxes - np.tile(corner, 2)) / side).clip(0, 1)
             if random.random() < 0.5:
                 image, boxes[:, [0, 2]] = cv2.flip(image, 1), 1 - boxes[:, [2, 0]]
@@ -98,7 +99,7 @@ class CropDataset(Dataset):
     def _decoded(self, path: Path) -> np.ndarray:
         if path in self._cache:
             return self._cache[path]
-        image = imread(str(path), cv2.IMREAD_ANYCOLOR)
+        image = imread(str(path), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
         if image is None:
             raise TurbgenError(f"{path} is damaged. Run the command that rendered it again.")
         image = image[..., 0] if image.shape[2] == 1 else image

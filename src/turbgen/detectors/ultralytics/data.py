@@ -39,7 +39,8 @@ class YoloSetDataset(TurbulentDataset):
     def build_transforms(self, hyp: IterableSimpleNamespace) -> Compose:
         transforms = super().build_transforms(hyp)
         steps = [t for t in transforms.tolist() if type(t).__name__ == "Albumentations"]
-        if not any(step.transform for step in steps):
+        is_wanted = getattr(hyp, "augmentations", None) != []
+        if is_wanted and not any(step.transform for step in steps):
             raise TurbgenError(
                 "ultralytics could not set up albumentations and would train without it. "
                 "Install turbgen[ultralytics]."

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 import ultralytics
@@ -14,8 +15,9 @@ from ultralytics.models.yolo.detect import DetectionPredictor
 from ultralytics.nn.autobackend import check_class_names
 from ultralytics.nn.modules import Detect, RTDETRDecoder, v10Detect
 from ultralytics.nn.tasks import DetectionModel, torch_safe_load
+from ultralytics.utils.patches import imread
 
-from turbgen.detectors import checkpoints
+from turbgen.detectors import TRAINED_ON, checkpoints
 from turbgen.detectors.class_layers import with_trained_rows
 from turbgen.detectors.contract import TrainedModel
 from turbgen.detectors.job import TrainingJob
@@ -53,12 +55,35 @@ def read_checkpoint(file: Path) -> tuple[DetectionModel, TrainedModel]:
         raise TurbgenError(f"{file} holds no YOLO or RT-DETR model for the task detect. Give one.")
     model.names = check_class_names(model.names)
     model.criterion = None
-    imgsz = (checkpoint.get("train_args") or {}).get("imgsz")
+    require_channels(file, model.yaml.get("channels", 3))
+    # As `YOLO(path)` has them. A file of the model alone would have only stale ones.
+    model.args = dict(checkpoint.get("train_args") or {})
+    imgsz, made_by = model.args.get("imgsz"), checkpoint.get("turbgen", {})
     return model.float(), TrainedModel(
         classes=[model.names[label] for label in range(len(model.names))],
-        variant=checkpoint.get("turbgen", {}).get("model"),
+        variant=made_by.get("model"),
+        augment=made_by.get("augment", True),
         imgsz=int(np.max(imgsz)) if imgsz else None,
     )
+
+
+def require_channels(file: Path, channels: int) -> None:
+    if channels not in (1, 3):
+        raise TurbgenError(
+            f"{file} takes {channels} channels, and sets hold grey or colour frames. Give a model "
+            "for 1 or 3."
+        )
+
+
+def read_trainable(file: Path) -> tuple[DetectionModel, TrainedModel]:
+    model, trained = read_checkpoint(file)
+    head = model.model[-1]
+    if isinstance(head, RTDETRDecoder) or head.cv2 is None:
+        raise TurbgenError(
+            f"{file} can predict, but its {type(head).__name__} head cannot be trained here. "
+            "Give a YOLO detector as its training saved it, not fused."
+        )
+    return model, trained
 
 
 def _known_classes_only(file: Path) -> Any:
@@ -71,13 +96,18 @@ def _known_classes_only(file: Path) -> Any:
 
 def checkpoint_of(model: DetectionModel, imgsz: int) -> dict[str, Any]:
     """What `YOLO(path)` opens. It stays float32, so that it is the model that was validated."""
-    train_args = {"task": "detect", "imgsz": imgsz}
+    train_args = getattr(model, "args", {}) | {"task": "detect", "imgsz": imgsz}
     return {"model": model, "train_args": train_args, "version": ultralytics.__version__}
 
 
 def starting_model(job: TrainingJob) -> DetectionModel:
     if job.weights_file and job.weights == "detector":
-        return _trained_model(job.weights_file, job.model, job.classes)
+        model = _trained_model(job.weights_file, job.model, job.classes)
+        if not job.is_own_model:
+            model.args = {}
+        name = Path(model.yaml.get("yaml_file", "model")).stem
+        model.yaml["yaml_file"] = f"{name}{TRAINED_ON}{job.train[0].manifest.digest[:12]}.yaml"
+        return model
     assert job.model is not None
     model = build_model(job.model, job.classes)
     if job.weights_file:
@@ -92,13 +122,8 @@ def starting_model(job: TrainingJob) -> DetectionModel:
 
 def _trained_model(file: Path, variant: str | None, classes: list[str]) -> DetectionModel:
     """The model in ``file``, for ``classes``. Those that it knows keep their weights."""
-    model, trained = read_checkpoint(file)
+    model, trained = read_trainable(file)
     head = model.model[-1]
-    if isinstance(head, RTDETRDecoder) or head.cv2 is None:
-        raise TurbgenError(
-            f"{file} can predict, but its {type(head).__name__} head cannot be trained here. "
-            "Give a YOLO detector as its training saved it, not fused."
-        )
     if variant and _body(build_model(variant, classes)) != _body(model):
         raise TurbgenError(f"{file} is for another model than {variant}. Leave out --model.")
     for level, branch in enumerate(class_branches(model)):
@@ -146,6 +171,11 @@ class YoloPredictor:
     def of_model(cls, model: DetectionModel, imgsz: int | None, device: str) -> "YoloPredictor":
         return cls(model, type(model.model[-1]).__name__, imgsz, device)
 
-    def __call__(self, image_bgr: np.ndarray) -> FoundBoxes:
-        found = self._predict(image_bgr)[0].boxes.cpu().numpy()
+    def __call__(self, file: Path) -> FoundBoxes:
+        is_grey = getattr(self._predict.model, "channels", 3) == 1
+        if (
+            image := imread(str(file), cv2.IMREAD_GRAYSCALE if is_grey else cv2.IMREAD_COLOR)
+        ) is None:
+            raise TurbgenError(f"ultralytics cannot read {file}.")
+        found = self._predict(image)[0].boxes.cpu().numpy()
         return FoundBoxes(found.xyxy, found.conf, found.cls.astype(int))

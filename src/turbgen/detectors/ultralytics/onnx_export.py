@@ -8,7 +8,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from turbgen.detectors.ultralytics.model import YoloPredictor
+from turbgen.detectors.ultralytics.model import YoloPredictor, require_channels
 from turbgen.errors import TurbgenError
 
 
@@ -23,6 +23,7 @@ def onnx_predictor(file: Path, device: str) -> YoloPredictor:
         raise TurbgenError(
             f"{file} takes only batches of {metadata['batch']} frames. Export it with batch=1."
         )
+    require_channels(file, int(metadata.get("channels", 3)))
     # ultralytics tells a format by words anywhere in the file's name.
     with tempfile.TemporaryDirectory() as folder:
         copy = shutil.copyfile(file, Path(folder) / "model.onnx")

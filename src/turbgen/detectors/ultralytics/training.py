@@ -21,6 +21,14 @@ from turbgen.detectors.ultralytics.crops import CropDataset
 from turbgen.detectors.ultralytics.data import YoloSetDataset
 from turbgen.errors import TurbgenError
 
+FINE_TUNING = {"optimizer": "AdamW", "lr0": 0.0005, "warmup_bias_lr": 0.0, "momentum": 0.9}
+"""For a user's own model. It was chosen on validation frames: see docs/results.md."""
+OWN_SETTINGS = (
+    *("hsv_h", "hsv_s", "hsv_v", "bgr", "augmentations", "flipud", "fliplr"),
+    *("degrees", "translate", "scale", "shear", "perspective", "multi_scale"),
+    *("mosaic", "mixup", "cutmix", "box", "cls", "dfl"),
+)
+
 
 def train_job(job: TrainingJob) -> int:
     if job.crop and (job.crop % 16 or not takes_crops(job)):
@@ -48,10 +56,26 @@ def takes_crops(job: TrainingJob) -> bool:
     return job.model == cpu_variant.NAME and job.augment
 
 
+def own_settings(job: TrainingJob) -> dict[str, Any]:
+    """How a user's model varied its frames and weighed its losses, as its file records."""
+    if not (job.is_own_model and job.weights_file):
+        return {}
+    args = yolo_model.read_checkpoint(job.weights_file)[0].args
+    own = {key: args[key] for key in OWN_SETTINGS if args.get(key) is not None}
+    if args.get("rect"):  # ultralytics then leaves these out.
+        own |= dict.fromkeys(("mosaic", "mixup", "cutmix"), 0.0)
+    if args.get("epochs") and "close_mosaic" in args:
+        share = min(args["close_mosaic"] / args["epochs"], 1)
+        own["close_mosaic"] = round(job.schedule().rounds * share)
+    return own
+
+
 def settings(job: TrainingJob) -> dict[str, Any]:
     schedule = job.schedule()
     if job.model == cpu_variant.NAME:
         optimiser = cpu_variant.optimiser(job)
+    elif job.is_own_model:
+        optimiser = dict(FINE_TUNING)
     elif job.weights == "detector":
         # ultralytics' rates are for batches of 64. Its gradient clipping hides the batch size.
         ratio = schedule.batch / 64
@@ -73,6 +97,7 @@ def settings(job: TrainingJob) -> dict[str, Any]:
         augmentation = {}
     else:
         augmentation = {"mixup": 0.15, "close_mosaic": round(schedule.rounds * 10 / 500)}
+        augmentation |= own_settings(job)
     return {
         "model": "yolov8.yaml",  # setup_model builds the real one
         "project": str(job.out),
@@ -113,11 +138,10 @@ class JobTrainer(TurbulentTrainer):
         self.model = deepcopy(self.start)
         self.data["channels"] = self.model.yaml.get("channels", 3)
         spare_unlabelled_classes([b[-1] for b in yolo_model.class_branches(self.model)], job)
-        self.args.freeze = 0
+        # The CPU variant's first layer only scales its input.
+        self.args.freeze = int(job.model == cpu_variant.NAME)
         if job.freezes_backbone:
-            # The CPU variant freezes only the layer that scales its input.
-            is_cpu_variant = job.model == cpu_variant.NAME
-            self.args.freeze = 1 if is_cpu_variant else len(yolo_model.backbone(self.model))
+            self.args.freeze = len(yolo_model.backbone(self.model))
         self.model.model[: self.args.freeze].requires_grad_(False)
         self.model.to(memory_format=torch.channels_last)  # also faster on a CPU
         return checkpoints.load(job.resume_file) if job.resume_file.exists() else None

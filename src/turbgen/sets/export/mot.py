@@ -40,10 +40,12 @@ def export_mot(
             f"The sets were rendered with --fps {max(stated - {fps}):g}. Omit --fps."
         )
     shared = stated.pop() if len(stated) == 1 else fps
+    has_own_rates = any(member.set.manifest.recipe.own_rates for member in files.members)
     by_role, taken, with_gaps = defaultdict(list), set[str](), []
     for member, rate in zip(files.members, rates, strict=True):
         for video, frames in _videos(member.set).items():
-            if not (own_rate := rate or shared or _rate_in(frames[0].image.get("extra_info"))):
+            of_source = _rate_in(frames[0].image.get("extra_info"))
+            if not (own_rate := (has_own_rates and of_source) or rate or shared or of_source):
                 raise TurbgenError(f"{member.set.folder} states no frame rate. Give it with --fps.")
             name = unused_name(plain_name(f"{member.name}-{video}".rstrip("-")), taken)
             steps = [after.number - before.number for before, after in pairwise(frames)] or [1]

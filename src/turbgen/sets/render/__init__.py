@@ -54,7 +54,7 @@ def render_sets(
         for path in sorted(plan.folder for plan in plans):
             stack.enter_context(locked(path))
         source_hashes: Hashes = {}
-        surveys = [survey(plan, source_hashes) for plan in plans]
+        surveys = [survey(plan, source_hashes, overwrite=overwrite) for plan in plans]
         del source_hashes
         kept = [len(found.done) for found in surveys]
         tasks = _tasks(surveys)
@@ -117,7 +117,10 @@ def _complete(
     scheduler: str | None,
     progress: bool,
 ) -> list[Manifest]:
-    targets = [Target(s.plan.folder.absolute(), s.plan.recipe, s.plan.simulator) for s in surveys]
+    targets = [
+        Target(p.folder.absolute(), p.recipe, p.simulator, p.windows, p.source is None)
+        for p in (found.plan for found in surveys)
+    ]
     faults = []
     if tasks:
         # In a log file, a line every half minute is enough.

@@ -26,9 +26,10 @@ from turbgen.sets.recipe import Recipe
 from turbgen.sets.render.png import encode_png
 from turbgen.sets.render.seeding import Streams
 from turbgen.simulators.pixels import rounded
+from turbgen.simulators.stage import FIRST_RENDERING
 from turbgen.sources.dataset import FIRST_READING, SourceFrame
-from turbgen.sources.images import decode_image, read_image_bytes
-from turbgen.sources.tones import Tones, tones_of
+from turbgen.sources.images import decode_image, read_image_bytes, refuse_stack
+from turbgen.sources.tones import Tones, Window, tones_of
 
 if TYPE_CHECKING:
     from turbgen.simulators import Stage
@@ -41,6 +42,9 @@ class Target:
     folder: Path
     recipe: Recipe
     simulator: "Stage | None"
+    windows: dict[str, Window]
+    takes_first_page: bool
+    """As a stored manifest did, of a file that holds several frames."""
 
 
 class Task(NamedTuple):
@@ -59,8 +63,8 @@ class BatchResult(NamedTuple):
 
 class _Decoded(NamedTuple):
     frame: SourceFrame
-    tones: Callable[[int], Tones]
-    """By bit depth."""
+    tones: Callable[[int, Window | None], Tones]
+    """By bit depth and the clip's window."""
     source_sha256: str
     labels_sha256: str
 
@@ -83,7 +87,7 @@ def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
         }
         for path, frame, indices in tasks:
             try:
-                decoded = _decode(path, frame, targets[indices[0]].recipe.reading or FIRST_READING)
+                decoded = _decode(path, frame, targets[indices[0]])
                 for index in indices:
                     result.entries.append((index, writers[index].write(decoded)))
             except TurbgenError as error:
@@ -93,10 +97,12 @@ def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
     return result
 
 
-def _decode(path: str, frame: SourceFrame, reading: int) -> _Decoded:
-    data = read_image_bytes(path)
+def _decode(path: str, frame: SourceFrame, target: Target) -> _Decoded:
+    data, reading = read_image_bytes(path), target.recipe.reading or FIRST_READING
+    if not target.takes_first_page:
+        refuse_stack(data)
     image = decode_image(data, (frame.width, frame.height), reading)
-    tones = cache(lambda depth: tones_of(image, depth, reading))
+    tones = cache(lambda depth, window: tones_of(image, depth, reading, window))
     return _Decoded(frame, tones, sha256_of(data), labels_sha256(frame))
 
 
@@ -116,13 +122,22 @@ class _Writer:
                 "output at the same paths as this machine, on a shared filesystem."
             )
         self.journal: BinaryIO = stack.enter_context(open_journal(self.work))
-        self.streams = Streams(simulator, recipe.seed or 0, recipe.split) if simulator else None
+        self.simulator, self.windows = simulator, target.windows
+        self._streams_at = cache(self._streams)
+
+    def _streams(self, fps: float | None) -> Streams:
+        assert self.simulator is not None
+        simulator, recipe = self.simulator.filmed_at(fps) if fps else self.simulator, self.recipe
+        rendering = recipe.rendering or FIRST_RENDERING
+        return Streams(simulator, recipe.seed or 0, recipe.split, rendering=rendering)
 
     def write(self, decoded: _Decoded) -> Entry:
-        frame, tones = decoded.frame, decoded.tones(self.recipe.depth)
+        frame = decoded.frame
+        tones = decoded.tones(self.recipe.depth, self.windows.get(frame.clip))
         image, strength, moved = tones.image, None, None
-        if self.streams is not None:
-            result = self.streams.render(image, frame)
+        if self.simulator is not None:
+            streams = self._streams_at(frame.fps if self.recipe.own_rates else None)
+            result = streams.render(image, frame)
             image, strength = result.image, float(f"{result.strength:.6g}")
             # The first reading rounded deep frames before it mapped them to greys, too.
             if tones.window is None or not self.recipe.reading:

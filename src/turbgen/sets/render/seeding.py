@@ -6,16 +6,25 @@ import numpy as np
 
 from turbgen.sets.recipe import canonical_json
 from turbgen.simulators.pixels import as_floats
-from turbgen.simulators.stage import Frame, Shot, Stage
+from turbgen.simulators.stage import LATEST_RENDERING, Frame, Shot, Stage
+from turbgen.simulators.stored import stored_recipe
 from turbgen.sources.dataset import SourceFrame
 
 
 class Streams:
     """Runs ``simulator`` so that a frame depends on no other frame, nor a stage on another."""
 
-    def __init__(self, simulator: Stage, seed: int, split: str, *, exact: bool = True) -> None:
-        self._simulator, self._exact = simulator, exact
-        keys = [canonical_json([seed, stage.recipe(), split]) for stage in simulator.stages]
+    def __init__(
+        self,
+        simulator: Stage,
+        seed: int,
+        split: str,
+        *,
+        exact: bool = True,
+        rendering: int = LATEST_RENDERING,
+    ) -> None:
+        self._simulator, self._exact, self._rendering = simulator, exact, rendering
+        keys = [canonical_json([seed, stored_recipe(stage), split]) for stage in simulator.stages]
         # A stage that comes twice must not draw the same twice.
         self._keys = [key + b"+" * keys[:index].count(key) for index, key in enumerate(keys)]
 
@@ -37,6 +46,7 @@ class Streams:
                 clip_rng=_rng(key, clip_name),
                 number=number,
                 exact=self._exact,
+                rendering=self._rendering,
             )
 
         return self._simulator.run(as_floats(image), shot_for)

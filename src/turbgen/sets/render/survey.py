@@ -19,7 +19,7 @@ from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 _NOTHING_TO_LOSE = None, sha256_of(b"")
 _DROPPED = "would be deleted, being no longer in the source"
-_OTHER_IMAGE = "would be replaced, as the source has another image"
+_OTHER_IMAGE = "would be replaced, as the source has another image or clip"
 _OTHER_LABELS = "would get other labels or ids"
 _EDITED = "changed since turbgen wrote them and would be replaced"
 
@@ -40,7 +40,7 @@ Hashes = dict[str, str | None]
 """Of source files by path, so that each is taken once. None if the file cannot be read."""
 
 
-def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
+def survey(plan: SetPlan, source_hashes: Hashes, *, overwrite: bool = False) -> Survey:
     """Raises if the folder holds files that are not turbgen's."""
     contents = read_contents(plan.folder)
     if foreign := contents.foreign_files:
@@ -68,7 +68,7 @@ def survey(plan: SetPlan, source_hashes: Hashes) -> Survey:
             f"its {counted(len(contents.entries), 'frame')} would be replaced, as it has another "
             f"recipe: its {some_of(differences, 8, '; ')}"
         )
-    else:
+    elif not (overwrite and plan.recipe.plugins_sha256):  # A plugin may read what no hash covers.
         _compare_frames(found)
         _compare_the_rest(found)
     return found
@@ -86,6 +86,7 @@ def _compare_frames(found: Survey) -> None:
             entry
             for entry in written
             if (entry.record.source, entry.record.source_sha256) == (frame.file_name, origin.sha256)
+            and entry.record.window in (None, plan.windows.get(frame.clip, entry.record.window))
         ]
         labels = labels_sha256(frame)
         same = [entry for entry in same_image if entry.record.labels_sha256 == labels]

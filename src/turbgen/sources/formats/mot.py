@@ -70,6 +70,9 @@ class MotSplit(Location):
         listing.categories = list({each.id: each for each in listing.categories}.values())
         return listing
 
+    def frame_rates(self) -> list[float]:
+        return [fps for video in self.videos if (fps := _read_seqinfo(video)[1])]
+
 
 def _add_labels(
     listing: Listing, video: Path, images: dict[int, ListedImage], rows: list[_Row]

@@ -34,6 +34,10 @@ class VideoFile(Location):
         ]
         return Listing(images=images, categories=[], annotations=[], kind="a video file")
 
+    def frame_rates(self) -> list[float]:
+        fps = Video.open(self.images).fps
+        return [round(float(fps), 3)] if fps else []
+
 
 def find(path: Path) -> Splits | None:
     if path.is_file():

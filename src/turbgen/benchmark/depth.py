@@ -1,0 +1,71 @@
+"""Which form of 16-bit frames a user's model has learnt: the files themselves, or their greys.
+
+No checkpoint says, and the wrong form can take nearly all of its AP. So both are tried.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from turbgen.benchmark.conditions import Condition
+from turbgen.benchmark.given_model import GivenModel
+from turbgen.benchmark.own_data import OwnData
+from turbgen.benchmark.results import read_results
+from turbgen.benchmark.run import Benchmark
+from turbgen.errors import TurbgenError
+from turbgen.labels.label import decode_labels
+from turbgen.sets.recipe import Depth
+from turbgen.sources.dataset import FIRST_READING, Dataset
+from turbgen.sources.images import read_image
+
+TRIAL_FRAMES = 32
+# A form is wrong for a model whose AP in the other is this many times as high, and above nothing.
+TIMES_BETTER, LEAST_AP = 2, 0.01
+_FORMS: dict[Depth, str] = {
+    16: "as their files hold them (--depth 16)",
+    8: "stretched to 8 bits (--depth 8)",
+}
+
+
+def has_counts(dataset: Dataset) -> bool:
+    """Whether its frames hold 16 bits. One that cannot be read is reported when it is rendered."""
+    for frame in dataset.frames if dataset.reading > FIRST_READING else ():
+        with suppress(TurbgenError):
+            return read_image(dataset.images / frame.pixel_file).dtype == np.uint16
+    return False
+
+
+def with_depth_for(data: OwnData, models: list[GivenModel]) -> tuple[OwnData, list[str]]:
+    """By default a model's own framework reads the files, as it would in its own evaluation."""
+    if not has_counts(dataset := data.held_out()):
+        return data, []
+    labelled = [n for n, frame in enumerate(dataset.frames, 1) if decode_labels(frame.labels)]
+    limit = labelled[:TRIAL_FRAMES][-1]
+    scores = {depth: _clean_scores(data, models, depth, limit) for depth in _FORMS}
+    found = "; ".join(
+        f"{model.label} has an AP of {100 * deep:.1f} on frames {_FORMS[16]}, and "
+        f"{100 * shallow:.1f} on frames {_FORMS[8]}"
+        for model, deep, shallow in zip(models, *scores.values(), strict=True)
+    )
+    best = np.maximum(*scores.values())
+    wanted: list[Depth] = [data.settings.depth] if data.is_depth_given else [16, 8]
+    for depth in wanted:
+        if np.all((TIMES_BETTER * scores[depth] >= best) | (best < LEAST_AP)):
+            note = f"Models get the 16-bit frames {_FORMS[depth]}. In a short trial, {found}."
+            return replace(data, settings=replace(data.settings, depth=depth)), [note]
+    remedy = "Leave out --depth" if data.is_depth_given else "Give the models a sweep each"
+    raise TurbgenError(
+        f"A model would get frames unlike those that it was trained on: {found}. {remedy}."
+    )
+
+
+def _clean_scores(data: OwnData, models: list[GivenModel], depth: Depth, limit: int) -> np.ndarray:
+    settings = replace(data.settings, depth=depth, limit=limit)
+    if not settings.test_share:  # Then only a validation split depends on the seed.
+        settings = replace(settings, split_seed=0)
+    trial = replace(data, settings=settings, runs=data.runs / "depth", say=lambda _: None)
+    jobs = [model.job for model in models]
+    inputs = trial.inputs("depth", jobs, {"clean": Condition(label="Clean")})
+    results = read_results(Benchmark(inputs).run()).results
+    return np.array([result.scores["AP"] or 0 for result in results])

@@ -1,0 +1,100 @@
+"""Keeps measured noise to what the source has: none from its texture, and no more in any place."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from turbgen.optics.compiled import compiled
+from turbgen.optics.noise import (
+    FLAT_PERCENT,
+    STRIDE,
+    TABLE_SIZE,
+    LevelGains,
+    NoiseSurvey,
+)
+
+# A noisy picture fills more of its frame than this, however it is padded.
+LEAST_NOISY_SHARE = 0.2
+COARSE, MIDDLE, FINE = np.s_[..., :4, :4], np.s_[..., 3:5, 3:5], np.s_[..., 6:, 6:]
+# The most power that coarse noise has, over that of the middle frequencies: if those are level with
+# the finest, and if they fall steeply towards them, as after a camera's own smoothing.
+LEVEL_RISE, STEEPEST_RISE = 4.0, 100.0
+# Detail that is narrower than twice this many blocks does not raise the noise around it.
+REACH_BLOCKS = 3
+# How far the power in one place may exceed what its brightness leads one to expect.
+HEADROOM = 1.15
+
+
+def is_noise_free(survey: NoiseSurvey) -> bool:
+    """Whether constant areas are the scene's own, as in a drawing, and not padding or clipping."""
+    varies, level = survey.roughness > 0, survey.level
+    if varies.sum() <= LEAST_NOISY_SHARE * varies.size:
+        return True
+    picture = np.outer(varies.any(axis=1), varies.any(axis=0))
+    plain = picture & ~varies & (level > level.min()) & (level < level.max())
+    return bool(100 * plain.sum() >= FLAT_PERCENT * picture.sum())
+
+
+def coarse_ceiling(power: NDArray, rounding: float) -> float:
+    """Of a noise spectrum's coarse part. Texture rises towards there, and noise hardly does."""
+    middle, fine = (max(math.fsum(power[at].flat) / 4 - rounding, 0) for at in (MIDDLE, FINE))
+    rise = LEVEL_RISE * max(middle / fine, 1) if fine else STEEPEST_RISE
+    return middle * min(rise, STEEPEST_RISE)
+
+
+def local_gains(survey: NoiseSurvey, blocks: NDArray) -> NDArray[np.float32]:
+    """Each block's noise over that of the flat ``blocks``, whole and finest: (2, rows, columns)."""
+    gains = []
+    for power in (survey.roughness, survey.fineness):
+        floor = _floor(np.pad(power, 1, "edge"))
+        usual = math.fsum(floor.flat[blocks]) / len(blocks)
+        gains.append(np.sqrt(floor / usual) * (survey.roughness > 0) if usual else 0 * floor)
+    return np.array(gains, np.float32)
+
+
+def _floor(padded: NDArray) -> NDArray:
+    """The sums of 3×3 blocks, less their narrow peaks: a morphological opening."""
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    sums = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+    square = np.ones((2 * REACH_BLOCKS + 1,) * 2, np.uint8)
+    return cv2.morphologyEx(sums, cv2.MORPH_OPEN, square)
+
+
+def blocks_along(size: int, scale: float) -> NDArray[np.int64]:
+    """The source's block under each pixel of a scene that was shrunk about its middle."""
+    source_px = (np.arange(size) + 0.5 - size / 2) / scale + size / 2
+    return (source_px // STRIDE).astype(np.int64).clip(0, (size + 1) // STRIDE - 1)
+
+
+def shaped(
+    noise: NDArray, plane: NDArray, by_level: LevelGains, by_place: NDArray, scale: float
+) -> NDArray:
+    """``noise`` at the gain of its place, or at that of ``plane``'s level if that is lower."""
+    rows, columns = (blocks_along(size, scale) for size in noise.shape)
+    ceilings = by_level.table * np.float32(math.sqrt(HEADROOM))
+    places = (plane - np.float32(by_level.low)) * np.float32(TABLE_SIZE / by_level.span)
+    places = places.clip(0, TABLE_SIZE - 1, out=places).astype(np.uint8)
+    out = np.empty_like(noise)
+    _shape(np.pad(noise, 1, "edge"), places, ceilings, by_place.take(columns, axis=2), rows, out)
+    return out
+
+
+@compiled
+def _shape(
+    noise: NDArray, places: NDArray, ceilings: NDArray, gains: NDArray, rows: NDArray, out: NDArray
+) -> None:
+    bend, most = np.empty(noise.shape[1], np.float32), np.empty(out.shape[1], np.float32)
+    for y in range(len(out)):
+        above, here, below, line = noise[y], noise[y + 1], noise[y + 2], out[y]
+        wholes, fines = gains[0, rows[y]], gains[1, rows[y]]
+        for x in range(len(bend)):
+            bend[x] = above[x] + below[x] - (here[x] + here[x])
+        for x in range(len(line)):
+            most[x] = ceilings[places[y, x]]
+        for x in range(len(line)):
+            # This filter passes the finest diagonal wave whole, and little else.
+            finest = (bend[x] + bend[x + 2] - (bend[x + 1] + bend[x + 1])) * np.float32(1 / 16)
+            whole, fine = min(wholes[x], most[x]), min(fines[x], most[x])
+            line[x] = whole * here[x + 1] + (fine - whole) * finest
