@@ -67,12 +67,14 @@ def print_hashes(source: Path | None) -> None:
         dataset = Source(source).read("test")
         images += [read_image(Path(dataset.images, f.pixel_file)) for f in dataset.frames[::40]]
     simulators = [Geometric(), Geometric(literal=True, sigma_d_px=5**0.5)]
-    simulators += [kind(optics) for kind in (Zernike, P2S) for optics in CAMERAS.values()]
+    simulators += [
+        kind(optics, diffraction=True) for kind in (Zernike, P2S) for optics in CAMERAS.values()
+    ]
     simulators.append(StrengthRange(simulator=P2S(), low=1, high=8))
     stated = Sensor(noise_grey=5, fixed_pattern_grey=1, column_grey=1, sharpen=1, jpeg_quality=80)
     simulators += [Chain([P2S(), Sensor()]), Chain([Geometric(), stated])]
     far = Range(source_range_m=1000, range_m=2700, extinction_per_km=0.2)
-    simulators.append(Chain([far, P2S(), Sensor()]))
+    simulators += [Chain([far, P2S(diffraction=each), Sensor()]) for each in (True, False)]
     bounded = replace(CAMERAS["long-range-mwir"], outer_scale_m=5)
     simulators += [Geometric(fps=30), P2S(bounded, fps=30, exposure_s=0.01, diffraction=False)]
     for simulator in simulators:

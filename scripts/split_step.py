@@ -136,7 +136,7 @@ def wave_samples(optics: Optics, trials: int, rng: np.random.Generator) -> Sampl
 
 
 def turbgen_samples(optics: Optics, trials: int, rng: np.random.Generator) -> Samples:
-    simulator, size = Zernike(optics), 128
+    simulator, size = Zernike(optics, diffraction=True), 128
     point = np.zeros((size, size))
     point[size // 2, size // 2] = 1
     nu = np.fft.fftfreq(2 * PUPIL_PX) * 2

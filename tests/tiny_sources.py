@@ -88,6 +88,13 @@ def stamps(folder):
     return {name: (stat.st_ino, stat.st_mtime_ns) for name, stat in stats.items()}
 
 
+def replacing(command, flag, value):
+    if flag not in command:
+        return [*command, flag, value]
+    place = command.index(flag) + 1
+    return [*command[:place], value, *command[place + 1 :]]
+
+
 def invoke(*arguments):
     arguments = [str(argument) for argument in arguments]
     if arguments[0] in ("make-train", "make-test", "reproduce") and "--jobs" not in arguments:

@@ -69,7 +69,7 @@ def rows(files: list[Path], _: Path) -> Iterator[Row]:
         yield Row(name, ms(ours), f"direct P2S {ms(direct)}", direct / ours, "× faster", 20)
     for kind in (P2S, Zernike):
         for camera in (name for name in CAMERAS if name.startswith("long-range")):
-            (ours,) = cpu_seconds(timed(kind(CAMERAS[camera])), rounds=5)
+            (ours,) = cpu_seconds(timed(kind(CAMERAS[camera], diffraction=True)), rounds=5)
             yield Row(f"{kind.__name__}, {camera}", ms(ours), "", ours, " s", most=0.3)
 
     blurred, noisy = cpu_seconds(

@@ -29,7 +29,7 @@ def peer_row(files: list[Path], channels: int, sub_pixel: bool) -> Row:
     def frame(number: int) -> np.ndarray:
         return np.dstack([grey(number)] * channels).squeeze()
 
-    simulator = P2S(optics, fps=FPS)
+    simulator = P2S(optics, diffraction=True, fps=FPS)
     rng = np.random.default_rng(0)
     ours = Chain([simulator, Sensor()]).film(map(frame, count()), rng, exact=False)
     peer = TurbulenceVideoPerturber(
@@ -63,8 +63,7 @@ def sweep_row(files: list[Path], scratch: Path) -> Row:
     options = "--model", file, "--source", source, "--out", scratch / "sweep", "--jobs", 1
     seconds = run(*TURBGEN, "sweep", *options, "--gamma", ",".join(map(str, SWEPT_GAMMAS)))[0]
     predictor = yolo.YoloPredictor.of_model(model, 640, "cpu")
-    image = np.dstack([read_frames(files)(0)] * 3)
-    alone_s = cpu_seconds(lambda _: predictor(image), rounds=9)[0]
+    alone_s = cpu_seconds(lambda _: predictor(files[0]), rounds=9)[0]
     alone_s *= SWEPT_FRAMES * (len(SWEPT_GAMMAS) + 1)
     name = f"sweep, YOLOv8n on {SWEPT_FRAMES} frames, clean and at {len(SWEPT_GAMMAS)} γ"
     return Row(name, f"{seconds:.1f} s", f"detecting alone {alone_s:.1f} s", seconds / alone_s, "×")

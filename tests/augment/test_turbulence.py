@@ -145,10 +145,10 @@ def test_it_warns_of_optics_that_would_change_nothing():
         Turbulence(Zernike(CAMERAS["table2"]))
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("simulator", [Geometric(), Zernike(), P2S()])
-def test_the_study_s_own_simulators_give_no_warning(simulator):
-    assert Turbulence(simulator).simulator == simulator
+@pytest.mark.parametrize("simulator", [Zernike(), P2S(), P2S().with_strength(1.99)])
+def test_the_study_s_own_optics_are_warned_of_as_any_others(simulator):
+    with pytest.warns(UserWarning, match="outside the model's range"):
+        assert Turbulence(simulator).simulator == simulator
 
 
 def test_a_curriculum_refuses_to_run_without_progress():

@@ -77,8 +77,32 @@ def shift_a_box(coco):
 
 def test_a_changed_test_set_is_predicted_and_scored_again(lab):
     edit_labels(lab.source, "val", shift_a_box)
-    assert lab.steps_taken("--overwrite") == EVERYTHING[1:]
+    for folder in lab.runs.glob("sets/test-*"):
+        shutil.rmtree(folder)
+    assert lab.steps_taken() == EVERYTHING[1:]
     assert lab.results()[0]["scores"]["AP"] < 0.99
+
+
+def test_overwrite_does_all_the_work_again_and_keeps_the_model_that_it_replaces(lab):
+    (model,) = lab.runs.glob("blob/*/train/checkpoint.pt")
+    before = model.read_bytes()
+    assert "reusing an earlier run on 2 sets" in lab.benchmark().stderr
+    assert lab.steps_taken("--overwrite") == EVERYTHING
+    assert (model.parents[1] / "replaced/checkpoint.pt").read_bytes() == before
+
+
+def test_an_edit_to_the_binding_that_trains_a_detector_is_another_detector(tmp_path, monkeypatch):
+    from turbgen.benchmark import fingerprint
+    from turbgen.benchmark.profile import DetectorSettings
+
+    copy = tmp_path / "turbgen"
+    shutil.copytree(fingerprint.SHIPPED_CODE.parent, copy, ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(fingerprint, "SHIPPED_CODE", copy / "detectors")
+    detector = DetectorSettings(adapter="yolov8", weights="random")
+    before = fingerprint.code_digest(detector)
+    with (copy / "augment/ultralytics.py").open("a") as file:
+        file.write("EDITED = True\n")
+    assert fingerprint.code_digest(detector) != before
 
 
 @pytest.mark.parametrize("changed", ["train-clean", "val-clean"])

@@ -3,8 +3,9 @@ import shutil
 
 import numpy as np
 import pytest
-from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, write_source
+from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, with_defaults, write_source
 
+from turbgen import P2S, Zernike
 from turbgen.augment import AVERAGE_WITH_START, Draw, Turbulence, recommended
 from turbgen.benchmark.harden.plan import training_turbulence
 from turbgen.benchmark.harden.verdict import Change, verdict
@@ -12,15 +13,24 @@ from turbgen.cli.grid_choice import chosen_grid
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.evaluation.bootstrap import Estimate
 from turbgen.files import sha256_of_file
+from turbgen.optics.cameras import CAMERAS
 from turbgen.sets.manifest import read_manifest
 
 TOO_HIGH = json.dumps({"threshold": 220})
 
 
-def harden(folder, *options, out="hardened.pt"):
-    where = "--source", folder / "source", "--runs", folder / "runs", "-o", folder / out
-    model = "--model", f"{BLOB_ADAPTER},{folder / 'best.pt'}"
-    return turbgen("harden", *model, *where, "--jobs", 1, "--gamma", 30, "--steps", 6, *options)
+def harden(folder, *options, out="hardened.pt", air=("--gamma", 30)):
+    usual = {"--source": folder / "source", "--runs": folder / "runs", "--jobs": 1, "--steps": 6}
+    model = "--model", f"{BLOB_ADAPTER},{folder / 'best.pt'}", "-o", folder / out
+    return turbgen("harden", *model, *air, *with_defaults(options, usual))
+
+
+def chains_of(folder, out):
+    """What it trained on, and what it was scored on."""
+    record = json.loads((folder / f"{out}.json").read_bytes())
+    tests = json.loads((folder / "runs/results.json").read_bytes())["tests"].values()
+    scored = [test["simulator"] for test in tests if test["simulator"]]
+    return record["turbulence"]["simulator"], scored
 
 
 @pytest.fixture(scope="module")
@@ -121,15 +131,41 @@ def test_only_a_clear_gain_counts_as_better(gain, words):
 
 
 def test_training_spans_the_ranges_and_the_sources_own():
-    assert training_turbulence(None) == recommended()
     choice = SimulatorChoice({"source_range_m": 100, "gamma": (50,)})
-    recipe = training_turbulence(chosen_grid(choice, None, (200, 400), as_ladder=False)).recipe()
+    points = chosen_grid(choice, None, (200, 400), as_ladder=False).points
+    recipe = training_turbulence([point.simulator for point in points]).recipe()
     turbulence, image = Turbulence.from_recipe(recipe), np.zeros((16, 16), np.uint8)
     scales = {turbulence(image, Draw(sample=sample)).followed.scale for sample in range(20)}
     assert scales == {1, 0.5, 0.25}
 
 
-@pytest.mark.parametrize("has_sensor", [False, True])
-def test_no_sensor_holds_for_the_training_too(has_sensor):
-    grid = chosen_grid(SimulatorChoice({"gamma": (50, 80)}), None, (), as_ladder=False)
-    assert ("sensor" in json.dumps(training_turbulence(grid, has_sensor).recipe())) == has_sensor
+@pytest.mark.parametrize("sensor", [[], ["--noise-grey", 3]])
+def test_it_trains_with_the_sensor_that_it_is_scored_with_or_with_none(folder, sensor):
+    assert harden(folder, *sensor, out="other.pt").exit_code == 0
+    trained, (scored,) = chains_of(folder, "other.pt")
+    assert trained.get("stages", [trained])[1:] == scored.get("stages", [scored])[1:]
+
+
+def test_a_sensor_option_alone_keeps_the_default_camera(folder):
+    done = harden(folder, "--noise-grey", 3, "--limit", 2, out="other.pt", air=())
+    trained, scored = chains_of(folder, "other.pt")
+    assert "MWIR camera, D/r0 = 3" in done.stdout and "optics" in json.dumps(trained)
+    assert [chain["stages"][-1]["noise_grey"] for chain in (trained, *scored)] == [3] * 3
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("given", "most"), [(3, 4.8), (7, 11.2), (25, 32)])
+def test_it_trains_at_and_around_a_strength_beyond_what_p2s_can_render(given, most):
+    camera = (P2S if given < 8 else Zernike)(CAMERAS["long-range-mwir"].with_strength(given))
+    options = recommended(camera).simulator.main.options
+    strengths = [each.strength for each in options if isinstance(each, P2S | Zernike)]
+    assert (min(strengths), max(strengths)) == pytest.approx((0.4 * given, most))
+    assert given in strengths
+
+
+def test_a_limit_cuts_the_frames_that_are_scored_and_not_those_that_train(folder):
+    shutil.rmtree(folder / "runs")
+    done = harden(folder, "--limit", 3, out="other.pt")
+    (training,) = folder.glob("runs/sets/*/train-clean")
+    assert "Scored on 3 held-out frames" in done.stdout
+    assert len(read_manifest(training).frames) == 9

@@ -82,7 +82,9 @@ def test_a_warp_is_recovered_after_h264_as_a_recipe_that_works(turbulent, tmp_pa
 
 
 def test_known_optics_give_r0_cn2_and_the_wind(tmp_path):
-    air = Zernike(Optics(**OPTICS, cn2=8e-14), fps=25, wind_m_s=2, wind_direction_deg=180)
+    air = Zernike(
+        Optics(**OPTICS, cn2=8e-14), diffraction=True, fps=25, wind_m_s=2, wind_direction_deg=180
+    )
     frames = [frame.image for frame in air.film(repeat(texture(), 48), np.random.default_rng(3))]
 
     _, report = calibrated(h264_of(recorded(frames), tmp_path / "clip.mp4"), tmp_path, *FLAGS)
@@ -137,7 +139,8 @@ def test_air_that_outruns_the_camera_has_no_correlation_time(tmp_path):
 
 
 def test_optics_that_cannot_explain_the_motion_are_refused(turbulent, tmp_path):
-    words = "--fps=25", *FLAGS, "--pixel-pitch-m=1e-3", "-o", tmp_path / "camera.json"
+    words = [flag for flag in FLAGS if "pitch" not in flag]
+    words += "--fps=25", "--pixel-pitch-m=1e-3", "-o", tmp_path / "camera.json"
 
     result = run("calibrate", folder_of(turbulent, tmp_path / "clip"), *words)
 
@@ -183,7 +186,7 @@ def test_nothing_is_overwritten_unasked(calm, tmp_path, name):
 def test_bad_input_gets_its_reason(calm, tmp_path, options, message):
     words = [word.format(out=tmp_path, clip=calm) for word in options.split()]
 
-    result = run("calibrate", calm, "-o", tmp_path / "camera.json", *words)
+    result = run("calibrate", calm, *["-o", tmp_path / "camera.json"] * ("-o" not in words), *words)
 
     assert result.exit_code == 1
     assert message in result.stderr
@@ -206,3 +209,28 @@ def test_only_the_frames_and_pixels_that_are_measured_are_held(tmp_path):
     assert [frame[0, 0] for frame in clip.frames] == list(range(7, 37))
     assert clip.region == (180, 0, LONGEST_SIDE_PX, SIDE)
     assert all(frame.base is None and frame.nbytes == 640 * SIDE for frame in clip.frames)
+
+
+def test_noise_that_was_measured_in_greys_is_not_taken_for_counts(calm, tmp_path):
+    calibrated(calm, tmp_path, "--fps", 25)
+    counts = np.random.default_rng(0).normal(7000, 30, (128, 160)).astype(np.uint16)
+    cv2.imwrite(str(tmp_path / "in.png"), counts)
+    stages = "--gamma", 0, "--sigma-b-px", 2, "--stage", tmp_path / "camera.json"
+
+    run("apply", tmp_path / "in.png", "-o", tmp_path / "out.png", *stages)
+
+    assert cv2.imread(str(tmp_path / "out.png"), -1).std() == pytest.approx(30, rel=0.06)
+
+
+@pytest.mark.slow
+def test_with_optics_the_wind_matches_a_real_clip_s_change_in_time(real_data, tmp_path):
+    optics = "--focal-length-m 1 --aperture-m 0.25 --pixel-pitch-m 12e-6 --wavelength-m 4.2e-6"
+    rest = "--range-m 9800 --exposure-s 0.005 --fps 25"
+
+    _, report = calibrated(real_data / "turbulent/casino-ir", tmp_path, *f"{optics} {rest}".split())
+
+    assert values_of(report)["wind_m_s"] == pytest.approx(4.4, rel=0.15)
+    for key in (f"correlation_lag_{lag}" for lag in range(1, 6)):
+        assert report["fits"][0]["simulated"][key] == pytest.approx(
+            report["measured"][key], abs=0.08
+        )

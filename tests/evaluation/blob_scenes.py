@@ -34,6 +34,14 @@ def turbgen(*arguments):
     return CliRunner().invoke(main, [str(word) for word in arguments], catch_exceptions=False)
 
 
+def with_defaults(options, usual):
+    """``options``, and those of ``usual`` that they lack."""
+    return [
+        *(w for flag, value in usual.items() if flag not in options for w in (flag, value)),
+        *options,
+    ]
+
+
 def write_source(root, videos=10):
     """FLIR's layout, with a person and a car in each 64×48 frame, and one frame a video."""
     rng = np.random.default_rng(0)
@@ -92,8 +100,13 @@ class Lab:
         return Lab(shutil.copytree(self.folder, folder / "copy"))
 
     def benchmark(self, *options):
-        where = "--profile", self.profile, "--source", self.source, "--out", self.runs
-        return turbgen("benchmark", *where, "--jobs", 1, *options)
+        usual = {
+            "--profile": self.profile,
+            "--source": self.source,
+            "--out": self.runs,
+            "--jobs": 1,
+        }
+        return turbgen("benchmark", *with_defaults(options, usual))
 
     def steps_taken(self, *options):
         """Run the benchmark, and list what it trained and predicted."""

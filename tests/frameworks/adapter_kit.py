@@ -116,7 +116,7 @@ def coco_checkpoint(adapter, variant, path):
 
         model = DetectionModel(f"yolov8{variant}.yaml", verbose=False)
         model.names = YAML.load(ROOT / "cfg" / "datasets" / "coco.yaml")["names"]
-        _adopt_statistics(model, lambda: model(batch))
+        adopt_statistics(model, lambda: model(batch))
         _favour_car(branch[-1] for branch in model.model[-1].cv3)
         torch.save({"model": model.half(), "train_args": {}}, path)
         return model.float().state_dict()
@@ -129,7 +129,7 @@ def coco_checkpoint(adapter, variant, path):
 
     model = revert_sync_batchnorm(MODELS.build(recipe(adapter, variant).inference_config(80).model))
     model.init_weights()
-    _adopt_statistics(model, lambda: model.extract_feat(batch))
+    adopt_statistics(model, lambda: model.extract_feat(batch))
     head = model.bbox_head
     _favour_car(head.rtm_cls if adapter == "rtmdet" else head.cls_branches)
     logs = {"log_scalars": {"train/loss": HistoryBuffer([1.0], [1])}, "best": np.float64(0.5)}
@@ -186,7 +186,7 @@ def stopped_after_its_first_save(monkeypatch):
         yield
 
 
-def _adopt_statistics(model, forward):
+def adopt_statistics(model, forward):
     norms = {m: m.momentum for m in model.modules() if isinstance(m, torch.nn.BatchNorm2d)}
     for norm in norms:
         norm.momentum = 1.0

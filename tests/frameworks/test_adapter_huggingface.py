@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 from frameworks import adapter_kit as kit
@@ -51,3 +53,33 @@ def test_a_model_without_one_of_the_classes_or_not_at_hand_is_refused(sets, tmp_
     assert "does not know: car" in kit.run("huggingface", "predict", "--checkpoint", model, *rest)
     assert "`fetch` first" in kit.run("huggingface", "predict", "--checkpoint", "no/such", *rest)
     assert not (tmp_path / "p.json").exists()
+
+
+def test_a_padded_model_s_boxes_are_fractions_of_the_padded_image(sets, tmp_path):
+    from transformers import DetrImageProcessor
+
+    model = save_detr(tmp_path / "model", ["person", "car"])
+    sizes = {
+        "size": {"max_height": 128, "max_width": 128},
+        "pad_size": {"height": 128, "width": 128},
+    }
+    DetrImageProcessor(do_pad=True, **sizes).save_pretrained(model)
+
+    found = kit.predict("huggingface", model, sets / "test-clean", tmp_path / "p.json")
+
+    assert found[0]["bbox"] == pytest.approx(
+        [kit.WIDTH * x for x in (0.4, 0.3, 0.2, 0.4)], abs=0.02
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_model_in_half_precision_predicts(dtype, sets, tmp_path):
+    from transformers import AutoModelForObjectDetection
+
+    model = save_detr(tmp_path / "model", ["person", "car"])
+    AutoModelForObjectDetection.from_pretrained(model).to(dtype).save_pretrained(tmp_path / "half")
+    shutil.copy(model / "preprocessor_config.json", tmp_path / "half")
+
+    found = kit.predict("huggingface", tmp_path / "half", sets / "test-clean", tmp_path / "p.json")
+
+    assert found[0]["bbox"][2] == pytest.approx(0.2 * kit.WIDTH, abs=0.5)

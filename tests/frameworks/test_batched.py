@@ -41,7 +41,7 @@ def images_on(device, count=3, channels=2):
         Geometric(literal=True, gamma=20),
         P2S(),
         LONG_RANGE,
-        P2S(CAMERAS["flir-tau2"]),
+        P2S(CAMERAS["flir-tau2"], diffraction=True),
         P2S(LONG_RANGE.optics, diffraction=False),
     ],
     ids=["geometric", "literal", "table3", "long-range", "undersampled", "no diffraction"],
@@ -229,7 +229,7 @@ def test_tf32_changes_no_pixel_and_stays_as_the_caller_set_it(simulator, way, de
 @NO_GPU
 @pytest.mark.parametrize("camera", CAMERAS)
 def test_sixteen_colour_frames_take_under_3_gb_of_a_gpu(camera):
-    module = BatchedTurbulence(Chain([P2S(CAMERAS[camera]), Sensor()]))
+    module = BatchedTurbulence(Chain([P2S(CAMERAS[camera], diffraction=True), Sensor()]))
     torch.cuda.reset_peak_memory_stats()
     held = torch.cuda.memory_allocated()
 

@@ -10,7 +10,6 @@ from frameworks import adapter_kit as kit
 from frameworks.test_adapter_huggingface import save_detr
 
 from turbgen.benchmark.given_model import given_model
-from turbgen.files import sha256_of_file
 
 
 def test_an_onnx_export_finds_what_its_model_finds(sets, tmp_path):
@@ -31,6 +30,8 @@ def test_an_onnx_export_finds_what_its_model_finds(sets, tmp_path):
         best.append([[d["image_id"], d["category_id"], d["score"], *d["bbox"]] for d in found[:3]])
     assert np.array(best[1]) == pytest.approx(np.array(best[0]), abs=0.05)
 
+    pruning = YOLO(model).export(format="onnx", imgsz=128, simplify=False, nms=True)
+    assert "without nms=True" in kit.run("yolov8", "classes", "--checkpoint", pruning)
     (tmp_path / "cut.onnx").write_bytes(model.with_suffix(".onnx").read_bytes()[:1000])
     assert "damaged" in kit.run("yolov8", "classes", "--checkpoint", tmp_path / "cut.onnx")
 
@@ -46,29 +47,3 @@ def test_a_class_that_a_model_lacks_is_left_out_unless_none_is_left(sets, tmp_pa
 
     done = turbgen("sweep", "--model", model, *where, "--classes", "person")
     assert done.exit_code == 1 and "knows none of the classes" in done.stderr
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("adapter", ["yolov8", "rtmdet"])
-def test_a_hardened_model_has_the_same_form_and_classes(adapter, sets, tmp_path, capsys):
-    start, out, config = tmp_path / "start.pt", tmp_path / "hardened.pt", tmp_path / "config.py"
-    before = kit.coco_checkpoint(adapter, kit.SMALL[adapter], start)
-    if adapter == "rtmdet":
-        config.write_text(kit.recipe(adapter, "tiny", 128).inference_config(80).pretty_text)
-    digest, model = sha256_of_file(start), f"{config},{start}" if config.exists() else start
-    where = "--source", sets / "source", "--runs", tmp_path / "runs", "-o", out, "--jobs", 1
-    done = turbgen("harden", "--model", model, *where, "--gamma", 50, "--steps", 2, "--batch", 2)
-    assert done.exit_code == 0, done.output
-    assert "too few to tell" in done.stdout
-    assert sha256_of_file(start) == digest
-
-    after = kit.weights_in(out)
-    assert {k: v.shape for k, v in after.items()} == {k: v.shape for k, v in before.items()}
-    assert any(not torch.equal(after[name], before[name]) for name in before)
-    classes = []
-    for file in (start, out):
-        capsys.readouterr()
-        options = ["--config", config] * config.exists()
-        assert kit.run(adapter, "classes", "--checkpoint", file, *options) == 0
-        classes.append(json.loads(capsys.readouterr().out))
-    assert len(classes[0]) == 80 and classes[1] == classes[0]

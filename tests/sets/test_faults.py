@@ -10,7 +10,17 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
-from tiny_sources import TURBGEN, edit_json, fail, invoke, snapshot, stamps, succeed, write_flir
+from tiny_sources import (
+    TURBGEN,
+    edit_json,
+    fail,
+    invoke,
+    replacing,
+    snapshot,
+    stamps,
+    succeed,
+    write_flir,
+)
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and fork")
 
@@ -82,7 +92,7 @@ def assert_resumes(command, out, expected):
     if (folder / "manifest.json").exists():
         succeed("verify", folder)
     finished = stamps(folder / "images") if (folder / "images").exists() else {}
-    succeed(*command, "--out", out)
+    succeed(*replacing(command, "--out", out))
     assert snapshot(out) == expected
     assert finished.items() <= stamps(folder / "images").items()
 
@@ -150,7 +160,7 @@ def test_a_full_disk_gives_one_message_and_the_next_run_ends_the_same(
     # Writes past the limit fail halfway, as they do on a full disk.
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        result = invoke(*command, "--out", out)
+        result = invoke(*replacing(command, "--out", out))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

@@ -327,9 +327,9 @@ def test_output_survives_a_windows_code_page(arguments):
     assert b"\\u03b3" in done.stdout
 
 
-def test_the_studys_sets_come_with_no_warning_and_their_limits_in_the_card(source, tmp_path):
-    for command in ("make-train", "make-test"):
-        result = invoke(command, "--source", source, "--out", tmp_path)
-        assert (result.exit_code, "Note" in result.output) == (0, False)
+@pytest.mark.parametrize("strength", [[], ["--d-over-r0", 1.99]])
+def test_optics_beyond_the_model_get_a_note_even_if_they_are_the_studys(source, tmp_path, strength):
+    result = invoke("make-test", "--sim", "p2s", "--source", source, "--out", tmp_path, *strength)
 
+    assert "outside the model's range" in result.stderr
     assert "Limits of the simulation" in (tmp_path / "test-p2s/README.md").read_text("utf-8")

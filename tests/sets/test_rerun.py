@@ -9,6 +9,7 @@ from tiny_sources import (
     fail,
     invoke,
     pixels,
+    replacing,
     snapshot,
     stamps,
     succeed,
@@ -208,7 +209,7 @@ def test_another_source_does_not_replace_a_set(made, command, tmp_path):
     before = snapshot(made)
     other = write_coco(tmp_path / "other/coco.json", ["a.png"])
 
-    message = fail(*command, "--source", other, "--classes", "person,car")
+    message = fail(*replacing(command, "--source", other), "--classes", "person,car")
 
     assert "6 of its 6 frames would be deleted" in message
     assert snapshot(made) == before

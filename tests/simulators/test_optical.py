@@ -11,6 +11,7 @@ from turbgen.optics.cameras import CAMERAS, TABLE_3
 from turbgen.optics.psf import centre_crop, exact_psfs
 from turbgen.simulators import simulator_from_recipe
 from turbgen.simulators.p2s_model import model_from_bytes, shipped_model
+from turbgen.simulators.stored import recipe_from_stored
 from turbgen.validation.contrast import otf_checks
 from turbgen.validation.suite import moved_close
 from turbgen.validation.theory import Theory
@@ -54,7 +55,7 @@ def test_psfs_change_across_the_frame_even_without_tilt(kind, preset):
 @pytest.mark.parametrize("kind", [Zernike, P2S])
 def test_a_rendered_point_is_the_exact_psf_of_its_coefficients(kind):
     # So close that the grid resolves everything, and the fixed blur is only the modes past 36.
-    simulator = kind(replace(NYQUIST, range_m=20))
+    simulator = kind(replace(NYQUIST, range_m=20), diffraction=True)
     tilt, modes = simulator.draw_fields((65, 65), rng())
     image = np.zeros((65, 65))
     image[32, 32] = 1
@@ -69,7 +70,7 @@ def test_a_rendered_point_is_the_exact_psf_of_its_coefficients(kind):
 
 @pytest.mark.parametrize("preset", ["long-range-lwir", "long-range-mwir", "long-range-visible"])
 def test_p2s_renders_what_exact_psfs_do_for_the_same_coefficients(preset):
-    exact, p2s = (kind(CAMERAS[preset], grid_px=16) for kind in (Zernike, P2S))
+    exact, p2s = (kind(CAMERAS[preset], grid_px=16, diffraction=True) for kind in (Zernike, P2S))
     fields = exact.draw_fields((256, 256), rng())
 
     psfs = [spots(each.render(point_grid(), *fields).image) for each in (p2s, exact)]
@@ -79,7 +80,7 @@ def test_p2s_renders_what_exact_psfs_do_for_the_same_coefficients(preset):
 
 @pytest.mark.parametrize("preset", ["table3", "flir-tau2", "long-range-mwir"])
 def test_point_targets_keep_their_light(preset):
-    flux = spots(P2S(CAMERAS[preset])(point_grid(), rng()).image).sum(axis=(1, 2))
+    flux = spots(P2S(CAMERAS[preset], diffraction=True)(point_grid(), rng()).image).sum(axis=(1, 2))
 
     assert flux.mean() == pytest.approx(1, abs=0.06)
     assert 0.5 < flux.min() < flux.max() < 2
@@ -97,7 +98,7 @@ def test_the_shipped_model_matches_exact_psfs(d_over_r0, bound):
     [
         Zernike(TABLE_3),
         P2S(),
-        P2S(CAMERAS["flir-tau2"]),
+        P2S(CAMERAS["flir-tau2"], diffraction=True),
         P2S(diffraction=False).with_strength(0.7),
         pytest.param(P2S(grid_px=5), marks=pytest.mark.slow),
     ],
@@ -114,7 +115,7 @@ def test_the_mean_of_many_frames_has_fried_s_otf(simulator):
 
 @pytest.mark.parametrize(("sharp_shifts", "error"), [(True, 0), (False, -0.16)])
 def test_undersampled_pixels_keep_their_finest_detail_in_a_short_exposure(sharp_shifts, error):
-    simulator = moved_close(P2S(CAMERAS["flir-tau2"], sharp_shifts=sharp_shifts))
+    simulator = moved_close(P2S(CAMERAS["flir-tau2"], diffraction=True, sharp_shifts=sharp_shifts))
     predict = Theory.of(simulator.optics).short_exposure_otf
 
     checks = otf_checks(simulator, predict, 48, rng(), short=True)
@@ -124,17 +125,18 @@ def test_undersampled_pixels_keep_their_finest_detail_in_a_short_exposure(sharp_
     assert all(check.passed for check in checks) == sharp_shifts
 
 
-def test_only_new_recipes_that_it_concerns_ask_for_sharp_shifts():
+def test_only_a_stored_manifest_means_blunt_shifts_by_leaving_them_out():
     def described(preset):
         run = CliRunner().invoke(main, ["describe", "--json", "--sim", "p2s", "--preset", preset])
         return json.loads(run.stdout)
 
-    stored = P2S(CAMERAS["flir-tau2"]).recipe()
+    stored = P2S(CAMERAS["flir-tau2"], diffraction=True).recipe()
     del stored["sharp_shifts"]
 
     assert '"sharp_shifts": true' in json.dumps(described("flir-tau2"))
     assert "sharp_shifts" not in json.dumps(described("table3"))
-    assert not simulator_from_recipe(stored).sharp_shifts
+    assert simulator_from_recipe(stored).sharp_shifts
+    assert not simulator_from_recipe(recipe_from_stored(stored)).sharp_shifts
     assert simulator_from_recipe(P2S().recipe()) == P2S()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from turbgen import P2S, Geometric, Zernike
+from turbgen import P2S, Geometric, Sensor, Zernike
 from turbgen.cli import COMMANDS, main
 from turbgen.cli.simulator_choice import SimulatorChoice
 from turbgen.optics.cameras import CAMERAS, STAND_IN
@@ -24,7 +24,11 @@ def describe(options):
 def chosen(options):
     result = describe(f"--json {options}")
     assert result.exit_code == 0, result.output
-    return simulator_from_recipe(json.loads(result.stdout))
+    recipe = json.loads(result.stdout)
+    for stage in recipe.get("stages", [recipe]):
+        if "optics" in stage:
+            stage.setdefault("diffraction", True)
+    return simulator_from_recipe(recipe)
 
 
 def stage_names(options):
@@ -114,13 +118,13 @@ def test_a_stand_in_camera_takes_no_cn2(tmp_path):
 
 def test_sensor_options_reach_a_sensor_that_only_some_frames_get():
     _, mixture = chosen("--preset recommended --noise-grey 3").stages
-    assert mixture.options[-1].stated_grey == 3
+    assert mixture.options[-1].noise_grey == 3
 
 
 def test_sensor_options_change_a_recipe_s_own_sensor(tmp_path):
     (tmp_path / "camera.json").write_text(describe("--json --preset long-range-lwir").stdout)
     _, sensor = chosen(f"--recipe {tmp_path / 'camera.json'} --netd-k 0.05 --grey-per-k 40").stages
-    assert sensor.stated_grey == 2
+    assert sensor.netd_k * sensor.grey_per_k == 2
 
 
 def test_a_recipe_s_camera_serves_both_optical_simulators():
@@ -192,3 +196,19 @@ def test_bad_options_give_one_message(options, message):
 def test_bad_recipes_give_one_message(tmp_path, text, message):
     (tmp_path / "recipe.json").write_text(text)
     assert message in describe(f"--recipe {tmp_path / 'recipe.json'}").stderr
+
+
+def test_stated_noise_replaces_the_recipe_s_however_that_was_stated(tmp_path):
+    (file := tmp_path / "camera.json").write_text(
+        describe("--json --gamma 9 --noise-grey 3").stdout
+    )
+    file.write_text(describe(f"--json --recipe {file} --netd-k 0.05 --grey-per-k 40").stdout)
+    assert chosen(f"--recipe {file}").stages[1] == Sensor(netd_k=0.05, grey_per_k=40)
+    assert chosen(f"--recipe {file} --noise-grey 1").stages[1] == Sensor(noise_grey=1)
+
+
+def test_a_recipe_written_by_hand_renders_as_the_same_options_do(tmp_path):
+    by_options = chosen("--sim p2s --preset long-range-lwir --no-sensor")
+    recipe = {"name": "p2s", "optics": by_options.recipe()["optics"]}
+    (tmp_path / "camera.json").write_text(json.dumps(recipe))
+    assert chosen(f"--recipe {tmp_path / 'camera.json'}") == by_options

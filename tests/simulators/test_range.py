@@ -202,7 +202,7 @@ def test_options_put_the_range_first_and_move_a_recipe_s(tmp_path):
     result = described("--recipe", recipe, "--range-m", 1500, "--extinction-per-km", 0.2)
     first, air, last = simulator_from_recipe(json.loads(result.stdout)).stages
 
-    assert first == Range(source_range_m=500, range_m=1500, extinction_per_km=0.2)
+    assert first == Range(source_range_m=500, range_m=1500, extinction_per_km=0.2, source_haze_m=0)
     assert (air.optics.range_m, last) == (1500, Sensor())
 
 
@@ -217,3 +217,24 @@ def test_options_put_the_range_first_and_move_a_recipe_s(tmp_path):
 )
 def test_options_that_cannot_give_a_range_are_refused(options, message):
     assert message in described(*options.split()).stderr
+
+
+@pytest.mark.parametrize("columns", [np.s_[260:380], np.s_[:120], np.s_[520:]])
+def test_an_object_that_the_border_cuts_ends_within_a_few_pixels(columns):
+    image = np.full((512, 640), 40, np.float32)
+    image[412:, columns] = 220
+    bright = np.argwhere(render(farther(2), image) > 60)
+    assert bright[:, 0].max() < 384 + 8
+    assert 160 - 8 < bright[:, 1].min() <= bright[:, 1].max() < 480 + 8
+
+
+def test_haze_is_the_same_through_any_lens(tmp_path):
+    view = "--range-m", 5000, "--source-m-per-px", 0.05, "--extinction-per-km", 0.2
+    camera = "--preset", "long-range-mwir", "--cn2", 1e-15, *view
+    (tmp_path / "camera.json").write_text(described(*camera).stdout)
+    for start in (camera, ("--recipe", tmp_path / "camera.json")):
+        for focal_length_m in (0.3, 1.0):
+            recipe = described(*start, "--focal-length-m", focal_length_m).stdout
+            first = simulator_from_recipe(json.loads(recipe)).stages[0]
+            assert first.transmission == pytest.approx(np.exp(-1))
+            assert first.scale == pytest.approx(0.05 / (5000 * 10e-6 / focal_length_m))

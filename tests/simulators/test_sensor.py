@@ -1,11 +1,13 @@
 import json
+import runpy
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from doc_examples import python_example
 
-from turbgen import P2S, Blur, Chain, Geometric, Sensor, TurbgenError
+from turbgen import P2S, Blur, Chain, Geometric, Range, Sensor, TurbgenError
 from turbgen.simulators import simulator_from_recipe
 
 SHAPE = (256, 320)
@@ -162,3 +164,67 @@ def test_the_manual_s_example_runs():
     names = {}
     exec(python_example("docs/sensor.md", "Use"), names)
     assert names["frame"].image.std() == pytest.approx(names["image"].std(), rel=0.05)
+
+
+def drawing(column=40):
+    image = np.full((128, 160), 120, np.uint8)
+    image[45:69, column : column + 24] = rng(3).integers(60, 200, (24, 24))
+    return image
+
+
+def skyline():
+    """Textured buildings under a plain sky, which fill half of the frame."""
+    image = rng(3).integers(60, 200, SHAPE).astype(np.uint8)
+    image[np.arange(256)[:, None] < 40 + 160 * (np.arange(320) // 80 % 2)] = 100
+    return image
+
+
+@pytest.mark.parametrize("before", [[], [Range(source_range_m=1, range_m=2)]])
+@pytest.mark.parametrize("source", [drawing(), drawing(45), skyline()], ids=["a", "b", "skyline"])
+def test_texture_beside_a_background_without_noise_is_not_noise(source, before):
+    air = Chain([*before, Blur(sigma_px=2)])
+    assert np.array_equal(Chain([air, Sensor()])(source, rng()).image, air(source, rng()).image)
+
+
+@pytest.mark.parametrize("rms", [0, 3])
+def test_texture_that_fills_the_frame_is_not_noise(rms):
+    scene = 120 + 300 * cv2.GaussianBlur(rng(2).standard_normal(SHAPE), (0, 0), 3)
+    added = BLURRED(noisy(scene, rms), rng()).image - Blur(sigma_px=2)(scene, rng()).image
+    assert added.std() == pytest.approx(rms, rel=0.15) if rms else added.std() < 1
+
+
+def test_a_quiet_part_as_bright_as_a_noisy_one_stays_quiet():
+    ramp = np.linspace(0, 1, 256)[:, None] ** 2 * np.sin(np.arange(320) / 6) * 20
+    rms = np.where(np.arange(256)[:, None] < 128, 5, 2)
+    scene = 120 + ramp * (rms == 2)
+    added = BLURRED(noisy(scene, rms), rng()).image - Blur(sigma_px=2)(scene, rng()).image
+    assert [added[:110].std(), added[146:].std()] == pytest.approx([5, 2], rel=0.15)
+
+
+def test_noise_that_a_codec_has_smoothed_stays_smooth_at_the_finest_frequencies():
+    source = cv2.GaussianBlur(noisy(0, 20, "f4"), (0, 0), 0.7)
+    source += np.where(np.arange(256)[:, None] < 6, 600, 0)  # A scene, outside the window.
+    chain = Chain([Blur(sigma_px=3), Sensor()])
+    spectra = [
+        abs(np.fft.fft2(each * np.outer(*map(np.hanning, SHAPE)))) ** 2
+        for each in (source, chain(source, rng()).image)
+    ]
+    for finest in np.s_[112:144, 140:180], np.s_[:16, 140:180]:
+        before, after = (each[finest].mean() ** 0.5 for each in spectra)
+        assert after == pytest.approx(before, rel=0.15)
+
+
+def test_the_noise_of_real_frames_is_matched_and_holds_steady_through_a_clip(real_data):
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/sensor_noise.py"))
+    stills = sorted(real_data.glob("FLIR_ADAS_v2/images_thermal_val/data/*.jpg"))[::8]
+    clip = sorted(real_data.glob("flir-video/images/test/*.jpg"))[:10]
+    ratios = []
+    for seed, file in enumerate([*stills, *clip]):
+        source = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
+        flat = script["flat_patches"](source)
+        spectra = [
+            script["power"](each, flat) for each in (source, BLURRED(source, rng(seed)).image)
+        ]
+        ratios.append(np.divide(*script["rms"](np.array(spectra))[::-1]))
+    assert ratios == pytest.approx(np.ones(len(ratios)), rel=0.15)
+    assert np.ptp(ratios[len(stills) :]) < 0.05

@@ -95,7 +95,7 @@ def fields(simulator, numbers, seed=0, shape=(32, 32)):
 def test_the_warp_drifts_with_the_wind(direction_deg, way):
     # A layer halfway to the object crosses it at twice the wind's speed: 4 px a frame.
     halfway = replace(CLOSE, profile=[0] * 20 + [1] + [0] * 20)
-    simulator = Zernike(halfway, fps=100, wind_direction_deg=direction_deg)
+    simulator = Zernike(halfway, diffraction=True, fps=100, wind_direction_deg=direction_deg)
     (before, after), _ = fields(simulator, [0, 1], shape=(96, 96))
 
     steps = [(down, right) for down in range(-6, 7) for right in range(-6, 7)]
@@ -113,7 +113,10 @@ def test_defocus_changes_as_the_bessel_integral_says():
     power *= x / np.pi * u / (1 - u) < 0.5 / 0.8
     expected = [np.sum(power * j0(2 * x * t / (1 - u))) / power.sum() for t in (0.1, 0.2)]
 
-    clips = [fields(Zernike(CLOSE, fps=100), [0, 1, 2], seed, (256, 256)) for seed in range(50)]
+    clips = [
+        fields(Zernike(CLOSE, diffraction=True, fps=100), [0, 1, 2], seed, (256, 256))
+        for seed in range(50)
+    ]
 
     defocus = np.array([modes[:, 0] for _, modes in clips])
     steps = ((defocus[:, 1:] - defocus[:, :1]) ** 2).mean(axis=(0, 2, 3))
@@ -127,8 +130,8 @@ def test_calm_air_stands_still():
 
 
 def test_an_exposure_s_fields_are_the_mean_of_the_instants_in_it():
-    exposed = fields(Zernike(CLOSE, fps=10, exposure_s=0.1), [1])
-    instants = fields(Zernike(CLOSE, fps=1010), range(51, 152))
+    exposed = fields(Zernike(CLOSE, diffraction=True, fps=10, exposure_s=0.1), [1])
+    instants = fields(Zernike(CLOSE, diffraction=True, fps=1010), range(51, 152))
 
     for mean, each in zip(exposed, instants, strict=True):
         assert np.std(mean[0] - each.mean(axis=0)) < 0.01 * mean.std()

@@ -63,7 +63,7 @@ def test_theory_s_outer_scale_matches_the_published_series(ratio):
 def test_a_planted_error_in_the_wind_is_caught(monkeypatch, factor):
     right = P2S._travel
     monkeypatch.setattr(P2S, "_travel", lambda self, time_s: factor * right(self, time_s))
-    simulator = P2S(TAU_2, wind_direction_deg=60)
+    simulator = P2S(TAU_2, diffraction=True, wind_direction_deg=60)
 
     checks = time_checks(simulator, Theory.of(TAU_2), 72, np.random.default_rng(0))
 
@@ -77,7 +77,7 @@ def test_a_planted_error_in_tilt_is_caught_either_way(monkeypatch, factor):
     right = Optics.shift_px_per_rad.fget
     monkeypatch.setattr(Optics, "shift_px_per_rad", property(lambda self: factor * right(self)))
     # A range of its own keeps this simulator's filters out of the other tests' caches.
-    simulator = P2S(replace(TAU_2, range_m=4000 + factor))
+    simulator = P2S(replace(TAU_2, range_m=4000 + factor), diffraction=True)
 
     checks = tilt_checks(simulator, Theory.of(simulator.optics), 72, np.random.default_rng(0))
 
@@ -89,7 +89,8 @@ def test_a_planted_error_in_tilt_is_caught_either_way(monkeypatch, factor):
 
 @pytest.mark.parametrize("wavelength_m", [0.5e-6, 8e-6])
 def test_a_planted_wavelength_is_caught(wavelength_m):
-    simulator, rng = Zernike(replace(TAU_2, wavelength_m=wavelength_m)), np.random.default_rng(0)
+    simulator = Zernike(replace(TAU_2, wavelength_m=wavelength_m), diffraction=True)
+    rng = np.random.default_rng(0)
     checks = otf_checks(simulator, Theory.of(TAU_2).long_exposure_otf, 48, rng, short=False)
     assert missed(checks) == {"Long-exposure OTF"}
 
@@ -120,7 +121,11 @@ def test_the_command_writes_a_table_and_a_plot_and_fails_on_a_miss(tmp_path, mon
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("simulator", [Zernike(TABLE_3), P2S(TAU_2)], ids=["zernike", "p2s"])
+@pytest.mark.parametrize(
+    "simulator",
+    [Zernike(TABLE_3), P2S(TAU_2, diffraction=True), P2S(CAMERAS["long-range-mwir"])],
+    ids=["zernike", "p2s", "p2s-long-range"],
+)
 def test_the_whole_suite_passes(simulator):
     checks = list(validate(simulator))
     quantities = " ".join(check.quantity for check in checks)

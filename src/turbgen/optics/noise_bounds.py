@@ -17,31 +17,41 @@ from turbgen.optics.noise import (
 
 # A noisy picture fills more of its frame than this, however it is padded.
 LEAST_NOISY_SHARE = 0.2
-COARSE, MIDDLE, FINE = np.s_[..., :4, :4], np.s_[..., 3:5, 3:5], np.s_[..., 6:, 6:]
+# A block's level is a rounded sum.
+BELOW_WHITE = 1 - 1e-5
+MIDDLE, FINE = np.s_[..., 3:5, 3:5], np.s_[..., 6:, 6:]
 # The most power that coarse noise has, over that of the middle frequencies: if those are level with
 # the finest, and if they fall steeply towards them, as after a camera's own smoothing.
-LEVEL_RISE, STEEPEST_RISE = 4.0, 100.0
+LEVEL_RISE, STEEPEST_RISE = 3.0, 100.0
+# Noise that smooth is faint beside the scene: at most this share of the range of its levels.
+SMOOTH_SHARE = 1 / 25
 # Detail that is narrower than twice this many blocks does not raise the noise around it.
 REACH_BLOCKS = 3
 # How far the power in one place may exceed what its brightness leads one to expect.
 HEADROOM = 1.15
 
 
-def is_noise_free(survey: NoiseSurvey) -> bool:
+def is_noise_free(survey: NoiseSurvey, plane: NDArray) -> bool:
     """Whether constant areas are the scene's own, as in a drawing, and not padding or clipping."""
     varies, level = survey.roughness > 0, survey.level
     if varies.sum() <= LEAST_NOISY_SHARE * varies.size:
         return True
     picture = np.outer(varies.any(axis=1), varies.any(axis=0))
-    plain = picture & ~varies & (level > level.min()) & (level < level.max())
+    plain = picture & ~varies & (level > 0) & (level < BELOW_WHITE * plane.max())
     return bool(100 * plain.sum() >= FLAT_PERCENT * picture.sum())
 
 
-def coarse_ceiling(power: NDArray, rounding: float) -> float:
-    """Of a noise spectrum's coarse part. Texture rises towards there, and noise hardly does."""
-    middle, fine = (max(math.fsum(power[at].flat) / 4 - rounding, 0) for at in (MIDDLE, FINE))
-    rise = LEVEL_RISE * max(middle / fine, 1) if fine else STEEPEST_RISE
-    return middle * min(rise, STEEPEST_RISE)
+def without_texture(lost: NDArray, had: NDArray, rounding: float, span: float) -> NDArray:
+    """Of the spectrum that blur took. Texture rises towards coarse frequencies, as noise does not.
+
+    The farther an entry rises beyond what noise could, the nearer it is put to the middle ones.
+    ``span`` is the range of the frame's levels.
+    """
+    middle, fine = (max(math.fsum(had[at].flat) / 4 - rounding, 0) for at in (MIDDLE, FINE))
+    rise = min(LEVEL_RISE * middle / fine, STEEPEST_RISE) if fine else STEEPEST_RISE
+    smoothed = min(rise * middle, (SMOOTH_SHARE * span) ** 2)
+    ceiling = max(LEVEL_RISE * max(middle, fine), smoothed)
+    return np.minimum(lost, np.maximum(ceiling * ceiling / (lost + 1e-30), middle))
 
 
 def local_gains(survey: NoiseSurvey, blocks: NDArray) -> NDArray[np.float32]:

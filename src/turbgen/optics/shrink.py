@@ -89,9 +89,14 @@ def _with_plain_edges(scene: NDArray) -> NDArray:
         size = len(scene[edge])
         step = math.ceil(size / _EDGE_SAMPLES)
         samples = scene[edge][::step]
-        reach = len(samples) // 2
-        windows = sliding_window_view(np.pad(samples, reach, "symmetric"), 2 * reach + 1)
-        plain[edge] = np.median(windows, axis=1).repeat(step)[:size]
+        reach, middle = len(samples) // 2, np.median(samples)
+        # A corner may hold an object too. It is trusted as far as the edge's slope leads there.
+        ends = [
+            np.median([half[0], np.median(half), 2 * np.median(half) - middle])
+            for half in (samples[: reach + 1], samples[::-1][: reach + 1])
+        ]
+        windows = sliding_window_view(np.pad(samples, reach, constant_values=ends), 2 * reach + 1)
+        plain[edge] = np.interp(range(size), range(0, size, step), np.median(windows, axis=1))
     return plain
 
 

@@ -11,7 +11,7 @@ from turbgen.errors import TurbgenError, some_of
 from turbgen.sets.clips import clip_windows
 from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.plan import SetPlan, check_set_name, usual_name
-from turbgen.sets.recipe import CLIP_TONE_RULE, TONE_RULE
+from turbgen.sets.recipe import CLIP_TONE_RULE, TONE_RULE, canonical_json
 from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset
 from turbgen.sources.source import Source
 
@@ -103,6 +103,8 @@ def _simulator(wanted: Manifest, path: Path, p2s_model: bytes | None) -> "Stage 
         raise TurbgenError(f"{path} reads its source by later rules than these. {remedy}")
     if (recipe.rendering or 0) > LATEST_RENDERING:
         raise TurbgenError(f"{path} was rendered by later rules than these. {remedy}")
+    if p2s_model and b'"name":"p2s"' not in canonical_json(recipe.simulator):
+        raise TurbgenError(f"{path} has no P2S stage, so --p2s-model would have no effect.")
     if recipe.simulator is None:
         return None
     try:

@@ -1,6 +1,7 @@
 """What a camera adds after the atmosphere: noise, sharpening and compression."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import cv2
@@ -114,19 +115,25 @@ class Sensor(Stage):
         survey = noise.NoiseSurvey.of(before[0])
         blocks = noise.flat_blocks(survey)
         is_bounded = shot.rendering > FIRST_RENDERING
-        if is_bounded and noise_bounds.is_noise_free(survey):
+        if is_bounded and noise_bounds.is_noise_free(survey, before[0]):
             blocks = blocks[:0]
         had = np.array([noise.spectrum(source, blocks) for source in before])
+        lacking = partial(
+            self._lacking_noise,
+            had=had,
+            span=float(np.ptp(survey.level)) if len(blocks) else 0.0,
+            shot=shot,
+        )
         if shot.scale == 1:
             left = np.array([noise.spectrum(plane, blocks) for plane in after])
-            added = self._lacking_noise(shape, had, left, shot)
+            added = lacking(shape, left)
         else:
             # The margin has no noise at all, and the scene has what shrinking and blur left.
-            added = self._lacking_noise(shape, had, np.zeros_like(had), shot)
+            added = lacking(shape, np.zeros_like(had))
             window = (slice(None), *scene_window(shape, shot.scale))
             scene = np.ascontiguousarray(after[window])
             left = _left_in_shrunken(scene, had, shot.scale)
-            added[window] = self._lacking_noise(scene.shape[1:], had, left, shot)
+            added[window] = lacking(scene.shape[1:], left)
         if self.stated_grey(shot.source.dtype) is None and had.any():
             gains = noise.level_gains(survey, blocks)
             if is_bounded:
@@ -140,7 +147,7 @@ class Sensor(Stage):
         return planes + _mixed(mixing.T, added)
 
     def _lacking_noise(
-        self, shape: tuple[int, int], had: NDArray, left: NDArray, shot: Shot
+        self, shape: tuple[int, int], left: NDArray, had: NDArray, span: float, shot: Shot
     ) -> NDArray:
         """For each plane, from the spectra of the noise that it had, and that is left."""
         # The last rounding brings some noise of its own.
@@ -153,9 +160,8 @@ class Sensor(Stage):
             corrections = 0
             if shot.rendering > FIRST_RENDERING:
                 corrections = noise.CORRECTIONS
-                for each, power in zip(lost, had, strict=True):
-                    coarse = each[noise_bounds.COARSE]
-                    coarse.clip(max=noise_bounds.coarse_ceiling(power, rounding), out=coarse)
+                pairs = zip(lost, had, strict=True)
+                lost = np.array([noise_bounds.without_texture(*p, rounding, span) for p in pairs])
             filters = [noise.filter_for(each, corrections) for each in lost]
             added = [noise.filtered_noise(shape, taps, shot.rng) for taps in filters]
         else:

@@ -74,15 +74,16 @@ class BatchedSensor:
         else:
             before, after = (_blocks(_mixed(mixing, each)) for each in (source, images))
             survey = _survey(before[:, 0])
-            chosen = _flat_blocks(survey) & ~_is_noise_free(survey)[:, None]
+            chosen = _flat_blocks(survey) & ~_is_noise_free(survey, before[:, 0])[:, None]
             left = self._spectrum(after, chosen)
             if total is not None:
                 variance = left.sum((2, 3), keepdim=True) / (noise.BLOCK**2 - 3)
                 added = white * (total**2 - variance - rounding).clamp(min=0).sqrt()
             else:
                 had = self._spectrum(before, chosen)
-                lost = (had - left - rounding).clamp(min=0)
-                lost[bounds.COARSE] = lost[bounds.COARSE].minimum(_coarse_ceiling(had, rounding))
+                lost = _without_texture(
+                    (had - left - rounding).clamp(min=0), had, rounding, survey[0]
+                )
                 by_level = self._gains(survey, chosen, _mixed(mixing[:, :1], images)[:, 0])
                 by_place = _local_gains(survey, chosen)[
                     ..., self._block_of[0][:, None], self._block_of[1]
@@ -167,23 +168,23 @@ def _flat_blocks(survey: list[Tensor]) -> Tensor:
     return chosen & (roughness <= noise.OUTLIER * _middle(roughness, chosen))
 
 
-def _is_noise_free(survey: list[Tensor]) -> Tensor:
+def _is_noise_free(survey: list[Tensor], blocks: Tensor) -> Tensor:
     level, varies = survey[0], survey[1] > 0
     picture = varies.any(2, keepdim=True) & varies.any(1, keepdim=True)
-    between = (level > level.amin((1, 2), keepdim=True)) & (
-        level < level.amax((1, 2), keepdim=True)
-    )
-    is_plain = 100 * (picture & ~varies & between).sum((1, 2)) >= noise.FLAT_PERCENT * picture.sum(
-        (1, 2)
-    )
+    white = bounds.BELOW_WHITE * blocks.flatten(1).amax(1)[:, None, None]
+    plain = picture & ~varies & (level > 0) & (level < white)
+    is_plain = 100 * plain.sum((1, 2)) >= noise.FLAT_PERCENT * picture.sum((1, 2))
     return is_plain | (varies.float().mean((1, 2)) <= bounds.LEAST_NOISY_SHARE)
 
 
-def _coarse_ceiling(power: Tensor, rounding: float) -> Tensor:
-    bands = (power[at].mean((2, 3), keepdim=True) for at in (bounds.MIDDLE, bounds.FINE))
+def _without_texture(lost: Tensor, had: Tensor, rounding: float, level: Tensor) -> Tensor:
+    bands = (had[at].mean((2, 3), keepdim=True) for at in (bounds.MIDDLE, bounds.FINE))
     middle, fine = ((band - rounding).clamp(min=0) for band in bands)
-    rise = bounds.LEVEL_RISE * (middle / fine.clamp(min=1e-30)).clamp(min=1)
-    return middle * rise.clamp(max=bounds.STEEPEST_RISE)
+    rise = (bounds.LEVEL_RISE * middle / fine.clamp(min=1e-30)).clamp(max=bounds.STEEPEST_RISE)
+    span = (level.amax((1, 2)) - level.amin((1, 2)))[:, None, None, None]
+    smoothed = (rise * middle).minimum((bounds.SMOOTH_SHARE * span).square())
+    ceiling = (bounds.LEVEL_RISE * middle.maximum(fine)).maximum(smoothed)
+    return lost.minimum((ceiling.square() / (lost + 1e-30)).maximum(middle))
 
 
 def _local_gains(survey: list[Tensor], chosen: Tensor) -> Tensor:

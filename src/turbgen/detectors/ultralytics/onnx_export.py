@@ -23,6 +23,10 @@ def onnx_predictor(file: Path, device: str) -> YoloPredictor:
         raise TurbgenError(
             f"{file} takes only batches of {metadata['batch']} frames. Export it with batch=1."
         )
+    if "'nms': True" in metadata.get("args", ""):
+        raise TurbgenError(
+            f"{file} drops unsure detections, which AP needs. Export it without nms=True."
+        )
     require_channels(file, int(metadata.get("channels", 3)))
     # ultralytics tells a format by words anywhere in the file's name.
     with tempfile.TemporaryDirectory() as folder:

@@ -128,6 +128,9 @@ class _WithSharedClasses(Location):
     others: tuple[Location, ...]
     first: tuple[str, ...]
 
+    def frame_rates(self) -> list[float]:
+        return self.own.frame_rates()
+
     def read(self, *, labels: bool = True) -> Listing:
         listing = self.own.read(labels=labels)
         if labels:
