@@ -20,12 +20,13 @@ from turbgen import Chain, Geometric, Sensor
 from turbgen.simulators.presets import CAMERA_TEST
 
 PATCH = 16
-MOST_FRAMES = 24
+MOST_FRAMES = 80
 FLAT_SHARE = 0.1
 # Below this, in cycles a pixel, even a flat patch holds more scene than noise.
 LOWEST_FREQUENCY = 0.1
 RADIUS = np.hypot(*np.meshgrid(*[np.fft.fftfreq(PATCH)] * 2))
 RINGS = np.rint(RADIUS * PATCH).astype(int)
+FINEST = np.minimum(*np.abs(np.meshgrid(*[np.fft.fftfreq(PATCH)] * 2))) >= 7 / PATCH
 STAGES = {
     "MWIR camera alone": CAMERA_TEST.stages[0],
     "MWIR camera + sensor": CAMERA_TEST,
@@ -52,8 +53,8 @@ def power(image: NDArray, chosen: NDArray) -> NDArray:
     return np.mean(np.abs(spectra) ** 2, axis=0) / np.sum(window**2)
 
 
-def rms(spectra: NDArray) -> NDArray:
-    return np.sqrt(spectra[:, RADIUS >= LOWEST_FREQUENCY].mean(axis=1))
+def rms(spectra: NDArray, band: NDArray = RADIUS >= LOWEST_FREQUENCY) -> NDArray:
+    return np.sqrt(spectra[:, band].mean(axis=1))
 
 
 def measure(pattern: str) -> dict[str, NDArray]:
@@ -82,11 +83,18 @@ def main(plot: str, *sources: str) -> None:
         own = rms(spectra["Source"])
         print(f"{title}: {len(own)} frames, median noise {np.median(own):.2f} grey levels")
         for name, each in spectra.items():
-            ratios = rms(each) / own
-            if name != "Source":
+            for band, ratios in (
+                {
+                    "whole": rms(each) / own,
+                    "finest diagonal": rms(each, FINEST) / rms(spectra["Source"], FINEST),
+                }.items()
+                if name != "Source"
+                else ()
+            ):
                 print(
-                    f"  {name}: {np.median(ratios):.2f} of the source's, from {ratios.min():.2f} "
-                    f"to {ratios.max():.2f}; {np.sum(abs(ratios - 1) <= 0.15)} frames within 15%"
+                    f"  {name}, {band}: {np.median(ratios):.2f} of the source's, from "
+                    f"{ratios.min():.2f} to {ratios.max():.2f}; "
+                    f"{np.sum(abs(ratios - 1) <= 0.15)} frames within 15%"
                 )
             curve = [np.sqrt(each[:, ring == RINGS].mean()) for ring in rings]
             style = {"color": "black", "linewidth": 3} if name == "Source" else {}

@@ -61,7 +61,7 @@ STARTS = [
             f"harden {MODEL} --gamma 50 --steps 2 --out h.pt",
             "benchmark --profile tiny.toml --source source --jobs 1",
             "report swept",
-            "calibrate clip --fps 25 --sim geometric",
+            "calibrate clip --fps 25 --sim geometric --out fit.json",
             "demo --train-videos 2 --test-videos 1 --frames-per-video 1 --jobs 1 --source-only",
         )
     ),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from tiny_sources import TURBGEN, snapshot, write_image
+from tiny_sources import TURBGEN, fail, pixels, snapshot, succeed, write_image
 
 from turbgen.apply.threads import map_in_threads
 from turbgen.cli import main
@@ -240,3 +240,27 @@ def test_a_preview_moves_and_replaces_only_an_earlier_one(tmp_path, name, source
 def webp_frames(name):
     with Image.open(name) as image:
         return np.array([image.seek(n) or np.array(image) for n in range(image.n_frames)])
+
+
+def test_transparency_shrinks_with_the_picture(tmp_path):
+    image = np.zeros((96, 96, 4), np.uint8)
+    image[4:24, 4:24] = 255
+    cv2.imwrite(str(tmp_path / "in.png"), image)
+    far = "--source-range-m", 500, "--range-m", 1000, "--gamma", 0, "--no-sensor"
+
+    succeed("apply", tmp_path / "in.png", "-o", tmp_path / "out.png", *far)
+
+    out = cv2.imread(str(tmp_path / "out.png"), -1)
+    assert (out[..., 3][out[..., 0] > 128] == 255).all() and (out[..., 3] > 0).sum() == 100
+
+
+def test_a_shorter_video_does_not_end_in_the_frames_of_a_longer_one(tmp_path):
+    for name, count in {"long": 3, "short": 2}.items():
+        for number in range(count):
+            write_image(tmp_path / name / f"{number}.png", pixels(number))
+        succeed("apply", tmp_path / name, "-o", tmp_path / f"{name}.mkv", "--fps", 30)
+    succeed("apply", tmp_path / "long.mkv", "-o", tmp_path / "frames")
+
+    assert "000003.png" in fail(
+        "apply", tmp_path / "short.mkv", "-o", tmp_path / "frames", "--overwrite"
+    )

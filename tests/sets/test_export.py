@@ -1,4 +1,6 @@
 import errno
+import filecmp
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 import yaml
 from evaluation.blob_scenes import edit_labels, render_clean, turbgen, write_source
 
+from turbgen.files import locked
 from turbgen.sets.reader import read_set
 from turbgen.sets.verify import verify_set
 
@@ -33,7 +36,7 @@ def test_sets_take_their_roles_and_labels_give_back_the_boxes(sets, tmp_path):
     coco = read_set(sets / "test-clean").coco
     for image in coco["images"]:
         name = Path(image["file_name"])
-        assert (out / "test-clean/images" / name).samefile(sets / "test-clean/images" / name)
+        assert filecmp.cmp(*(each / "test-clean/images" / name for each in (out, sets)), False)
         rows = np.loadtxt(out / "test-clean/labels" / name.with_suffix(".txt"))
         centre, size = rows[:, 1:3] * (64, 48), rows[:, 3:] * (64, 48)
         boxes = [box for box in coco["annotations"] if box["image_id"] == image["id"]]
@@ -51,7 +54,12 @@ def test_test_frames_never_stand_in_for_validation_while_training(sets, tmp_path
 
 
 def test_training_on_validation_frames_is_refused(sets, tmp_path):
-    done = export(tmp_path / "yolo", sets / "train-clean", "--val", sets / "train-clean")
+    done = export(
+        tmp_path / "yolo",
+        sets / "train-clean",
+        "--val",
+        shutil.copytree(sets / "train-clean", tmp_path / "copy"),
+    )
     assert "shares 2 frames" in done.stderr and not (tmp_path / "yolo").exists()
 
 
@@ -92,7 +100,16 @@ def test_caches_land_in_the_export_and_exporting_again_clears_them(sets, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "name", ["notes.txt", "data.yaml", "test-clean/labels/val-0.txt", "runs/embeddings.npy"]
+    "name",
+    [
+        "notes.txt",
+        "data.yaml",
+        "test-clean/labels/val-0.txt",
+        "runs/embeddings.npy",
+        "test-clean/images/val-0.png",
+        "project/.git/HEAD",
+        "models/.cache/weights",
+    ],
 )
 @pytest.mark.parametrize("exported_before", [False, True])
 def test_foreign_and_edited_files_are_never_overwritten(sets, tmp_path, name, exported_before):
@@ -122,13 +139,25 @@ def refuse_hard_links(monkeypatch):
 def test_another_disk_gets_symbolic_links_to_single_files(sets, tmp_path, monkeypatch):
     refuse_hard_links(monkeypatch)
     for _ in range(2):
-        assert export(tmp_path / "yolo", sets / "test-clean").exit_code == 0
+        assert export(tmp_path / "yolo", sets / "test-clean", "--link").exit_code == 0
     links = [path for path in (tmp_path / "yolo").rglob("*") if path.is_symlink()]
     assert len(links) == 3 and all(link.is_file() for link in links)
 
 
-def test_copies_on_request(sets, tmp_path):
-    export(tmp_path / "yolo", sets / "test-clean", "--copy")
+def test_a_role_that_is_named_replaces_the_set_s_own(sets, tmp_path):
+    export(
+        tmp_path / "yolo", sets / "train-clean", sets / "test-clean", "--val", sets / "test-clean"
+    )
+    assert data_of(tmp_path / "yolo")["test"] is None
+
+
+def test_a_second_run_into_one_folder_is_refused(sets, tmp_path):
+    with locked(tmp_path / "yolo"):
+        assert "Another run is writing" in export(tmp_path / "yolo", sets / "test-clean").stderr
+
+
+def test_an_edit_to_an_exported_frame_leaves_the_set_whole(sets, tmp_path):
+    export(tmp_path / "yolo", sets / "test-clean")
     (tmp_path / "yolo/test-clean/images/val-0.png").write_bytes(b"edited in place")
     assert verify_set(sets / "test-clean").ok
 

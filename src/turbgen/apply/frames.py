@@ -13,6 +13,7 @@ import numpy as np
 from turbgen.apply.outputs import HOLD_16_BITS, HOLD_ALPHA, HOLD_FLOATS
 from turbgen.errors import TurbgenError
 from turbgen.footage.reader import Footage, Images
+from turbgen.labels.shrink import shrink_mask
 from turbgen.sets.render.seeding import Streams
 from turbgen.simulators.pixels import rounded
 from turbgen.sources.images import read_still
@@ -101,5 +102,6 @@ def render(
         pixels = tones.written(frame.image if tones.window else rounded(frame.image, image.dtype))
     if has_alpha and suffix in HOLD_ALPHA:
         narrowing = 257 if (whole.itemsize, pixels.itemsize) == (2, 1) else 1
-        return np.dstack([pixels, (whole[..., 3] / narrowing).astype(pixels.dtype)])
+        alpha = whole[..., 3] if frame.scale == 1 else shrink_mask(whole[..., 3], frame.scale)
+        return np.dstack([pixels, (alpha / narrowing).astype(pixels.dtype)])
     return pixels

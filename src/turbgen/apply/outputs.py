@@ -40,7 +40,17 @@ def output_files(footage: Footage, out: Path, *, overwrite: bool) -> list[Path]:
             raise TurbgenError(
                 f"{taken[0]} exists{more}. Name another place with --out, or give --overwrite."
             )
+    if not isinstance(footage, Images) and out not in files:
+        _refuse_old_tail(out, footage.count)
     return files
+
+
+def _refuse_old_tail(out: Path, count: int) -> None:
+    if os.path.lexists(later := out / f"{count + 1:06d}.png"):
+        raise TurbgenError(
+            f"{later} would pass for the next frame of this video. Move it and those after it "
+            "away, or name another folder with --out."
+        )
 
 
 def encode_image(image: np.ndarray, suffix: str) -> bytes:

@@ -146,13 +146,15 @@ def _fit(model: Model, expectation: Expectation, result: Calibration, seed: int)
             )
         return air, replay(air, frames, result.tracks, count, seed * (_TRIALS + 1) + number)
 
-    solution = model.solve(expectation, measured)
+    plain, solution = model, model.solve(expectation, measured)
     for number in range(_TRIALS):
         _, trial = simulate(solution.logs, _TRIAL_FRAMES, number)
         # Both come from one draw of the air, so its luck cancels.
         before = bias
         bias = trial.measured.figures().squares_px2 / trial.rendered.figures().squares_px2
-        solution = model.solve(expectation, unbiased(measured))
+        solution = plain.solve(expectation, unbiased(measured))
+        if (model := plain.reweighted(expectation, unbiased(measured), solution)) is not plain:
+            solution = model.solve(expectation, unbiased(measured), solution.logs)
 
     def moved_by(figures: Figures) -> NDArray:
         return model.solve(expectation, unbiased(figures), solution.logs).logs - solution.logs

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from turbgen.calibration.statistics import Figures
 from turbgen.optics.cameras import STAND_IN
 from turbgen.optics.limits import MOST_D_OVER_R0
 from turbgen.simulators import Geometric, Optics, Zernike
+
+_SHAPE_BY_CHANCE = 0.04
 
 
 class Unknown(NamedTuple):
@@ -42,6 +45,17 @@ class Model:
 
     def stage(self, logs: NDArray) -> Geometric | Zernike:
         return self.build(**dict(zip(self.unknowns, np.exp(logs).tolist(), strict=True)))
+
+    def reweighted(self, expectation: Expectation, target: Figures, first: Solution) -> "Model":
+        """Known optics cannot change the ripples' shape, and a misfit there shifts all lags alike.
+
+        The wind would make up for it. So the worse the shape fits, the more their growth counts.
+        """
+        if self.compare is not Figures.rms_misfits:
+            return self
+        misfit = target.shape_misfit(expectation(self.stage(first.logs)))
+        weight = max(misfit / _SHAPE_BY_CHANCE, 1)
+        return replace(self, compare=partial(Figures.lag_misfits, weight=weight))
 
     def solve(
         self, expectation: Expectation, target: Figures, start: NDArray | None = None
@@ -111,4 +125,4 @@ def optical_model(
         )
 
     # Known optics call for the surest r0 and wind, and a stand-in for the closest likeness.
-    return Model(unknowns, build, Figures.lag_misfits if camera else Figures.misfits)
+    return Model(unknowns, build, Figures.rms_misfits if camera else Figures.misfits)

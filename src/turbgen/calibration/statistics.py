@@ -15,7 +15,6 @@ from turbgen.calibration.tracks import SPACING_PX
 SEPARATIONS_PX = (8, 16, 32, 64)
 LAGS = (1, 2, 3, 4, 5)
 PARTS = 6
-_GROWTH_WEIGHT = 4
 _IN_SPACE = 1 + len(SEPARATIONS_PX)
 
 
@@ -43,13 +42,14 @@ class Figures:
         """How far each RMS of ``other`` is off, as a share. Chance sways these least."""
         return np.log(other.squares_px2 / self.squares_px2) / 2
 
-    def lag_misfits(self, other: "Figures") -> NDArray:
-        """The same, with more weight on how the change grows from lag to lag.
-
-        Whatever misfit all lags share comes from the air's shape in space, or from chance.
-        """
+    def lag_misfits(self, other: "Figures", weight: float) -> NDArray:
+        """The same, with ``weight`` on how the change grows from lag to lag."""
         space, time = np.split(self.rms_misfits(other), [_IN_SPACE])
-        return np.concatenate([space, time.mean() + _GROWTH_WEIGHT * (time - time.mean())])
+        return np.concatenate([space, time.mean() + weight * (time - time.mean())])
+
+    def shape_misfit(self, other: "Figures") -> float:
+        """How far the ripples' shape in space is off, whatever their strength."""
+        return float(self.rms_misfits(other)[:_IN_SPACE].std())
 
     def misfits(self, other: "Figures") -> NDArray:
         """The same for ``values``. A correlation near 0 or 1 has a scale of its own."""

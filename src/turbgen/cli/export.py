@@ -35,7 +35,11 @@ WRITERS: dict[str, Callable[..., Export]] = {
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path))
 @click.option("--val", multiple=True, type=SET, help="A set to validate on, whatever its split.")
 @click.option("--test", multiple=True, type=SET, help="A set to test on, whatever its split.")
-@click.option("--copy", is_flag=True, help="Copy the images, for tools that edit them in place.")
+@click.option(
+    "--copy/--link",
+    default=True,
+    help="Links save space, but an edit to a linked frame changes the set.  [default: copy]",
+)
 @click.option("--fps", type=float, help="For mot: the frame rate of sets that state none.")
 def export(
     sets: tuple[Path, ...],
@@ -46,14 +50,15 @@ def export(
     copy: bool,
     fps: float | None,
 ) -> None:
-    """Write sets in another tool's layout, with linked images, and print the path to give it.
+    """Write sets in another tool's layout, and print the path to give it.
 
     Each set goes under train, val or test, by the split that its manifest records.
     """
     if fps is not None and (layout != "mot" or not 0 < fps < 1e9):
         raise click.UsageError("--fps takes a rate above 0, and only with --format mot.")
     roles = {"train": [], "val": [*val], "test": [*test]}
-    for folder in sets:
+    named = {folder.resolve() for folder in (*val, *test)}
+    for folder in (each for each in sets if each.resolve() not in named):
         roles[read_manifest(folder).recipe.split].append(folder)
     write = partial(WRITERS[layout], fps=fps) if fps else WRITERS[layout]
     done = write(out, copy=copy, **roles)

@@ -17,7 +17,7 @@ FILES_PER_FOLDER = 10_000
 
 
 def export_hub(
-    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = False
+    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = True
 ) -> Export:
     files = Contents.of("hub", train, val, test)
     for member in files.members:

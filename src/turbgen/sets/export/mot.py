@@ -28,7 +28,7 @@ def export_mot(
     train: Folders = (),
     val: Folders = (),
     test: Folders = (),
-    copy: bool = False,
+    copy: bool = True,
     fps: float | None = None,
 ) -> Export:
     """``fps`` is for sets that were rendered without a frame rate, as clean ones are."""

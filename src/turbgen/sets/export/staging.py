@@ -1,6 +1,6 @@
 """Writes an export whole, and replaces no file that is not an export's own.
 
-Every folder of an export is its own, and only single PNG files are linked, so the caches that a
+Every folder of an export is its own, and at most single PNG files are linked, so the caches that a
 trainer leaves beside images and labels land in the export.
 """
 
@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path, PurePosixPath
 
 from turbgen.errors import TurbgenError
-from turbgen.files import is_clutter, sha256_of
+from turbgen.files import is_clutter, locked, sha256_if_readable, sha256_of
 from turbgen.sets.export.contents import Contents, Export
 from turbgen.sets.layout import ANNOTATIONS, MANIFEST
 
@@ -23,12 +23,29 @@ def write_export(out: Path, files: Contents, *, copy: bool, entry: str = "") -> 
     for parent in (out.resolve(), *out.resolve().parents):
         if (parent / MANIFEST).exists() and (parent / ANNOTATIONS).exists():
             raise TurbgenError(f"{out} is inside the set {parent}. Choose an --out beside it.")
-    _refuse_foreign_files(out)
+    with locked(out):
+        _replace_export(out, files, copy)
+    return Export(
+        path=out / entry,
+        frames=len(files.images),
+        boxes=files.boxes,
+        boxes_left_out=files.boxes_left_out,
+        notes=files.notes,
+    )
+
+
+def _replace_export(out: Path, files: Contents, copy: bool) -> None:
+    hashes = {
+        member.set.folder / name: sha256
+        for member in files.members
+        for name, sha256 in member.set.manifest.files.items()
+    }
+    images = {name: hashes[source] for name, source in files.images.items()}
+    _refuse_foreign_files(out, images)
     record = {
         "format": files.format,
         "category_ids": list(files.categories),
-        "files": dict.fromkeys(files.images)
-        | {name: sha256_of(text.encode()) for name, text in files.texts.items()},
+        "files": images | {name: sha256_of(text.encode()) for name, text in files.texts.items()},
     }
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".exporting-", dir=out) as scratch:
@@ -47,16 +64,10 @@ def write_export(out: Path, files: Contents, *, copy: bool, entry: str = "") -> 
         (staged / RECORD).replace(out / RECORD)
         for new in sorted(staged.iterdir(), key=lambda path: path.is_file()):
             new.replace(out / new.name)
-    return Export(
-        path=out / entry,
-        frames=len(files.images),
-        boxes=files.boxes,
-        boxes_left_out=files.boxes_left_out,
-        notes=files.notes,
-    )
 
 
-def _refuse_foreign_files(out: Path) -> None:
+def _refuse_foreign_files(out: Path, images: dict[str, str]) -> None:
+    """A file that is listed with no hash is no loss if it equals its new one in ``images``."""
     try:
         listed = dict(json.loads((out / RECORD).read_bytes())["files"])
     except (FileNotFoundError, ValueError, KeyError, TypeError):
@@ -65,10 +76,11 @@ def _refuse_foreign_files(out: Path) -> None:
         name = path.relative_to(out).as_posix()
         if (path.is_dir() and not path.is_symlink()) or name.startswith(".exporting-"):
             continue
-        if any(map(is_clutter, name.split("/"))):
+        # Clutter stays at the top. Farther in it would go with its folder.
+        if is_clutter(name.partition("/")[0]) or (is_clutter(path.name) and ".git" not in name):
             continue
         if name in listed:
-            ours = listed[name] is None or listed[name] == sha256_of(path.read_bytes())
+            ours = (listed[name] or images.get(name)) == sha256_if_readable(path)
         else:
             is_cache = path.suffix in TRAINER_CACHES and _beside_our_files(name, listed)
             ours = is_cache or (name == RECORD and bool(listed))

@@ -9,7 +9,7 @@ from turbgen.sets.export.staging import write_export
 
 
 def export_voc(
-    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = False
+    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = True
 ) -> Export:
     files = Contents.of("voc", train, val, test)
     for member in files.members:

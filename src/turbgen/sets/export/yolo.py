@@ -1,4 +1,4 @@
-"""Sets in YOLO's layout: linked images, one label file a frame, and ``data.yaml``."""
+"""Sets in YOLO's layout: images, one label file a frame, and ``data.yaml``."""
 
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -17,7 +17,7 @@ class YoloExport(Export):
 
 
 def export_yolo(
-    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = False
+    out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = True
 ) -> YoloExport:
     files = Contents.of("yolo", train, val, test)
     for member in files.members:
