@@ -14,7 +14,17 @@ import warnings
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("simulators", "transform", "video", "commands", "memory", "training", "scaling", "reading")
+PARTS = (
+    "simulators",
+    "transform",
+    "video",
+    "commands",
+    "memory",
+    "training",
+    "scaling",
+    "reading",
+    "split",
+)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, with_defaults, write_source
@@ -169,3 +170,33 @@ def test_a_limit_cuts_the_frames_that_are_scored_and_not_those_that_train(folder
     (training,) = folder.glob("runs/sets/*/train-clean")
     assert "Scored on 3 held-out frames" in done.stdout
     assert len(read_manifest(training).frames) == 9
+
+
+@pytest.mark.slow
+def test_a_second_hardening_is_not_scored_on_the_first_one_s_frames_and_remembers_them(folder):
+    shutil.copy(folder / "hardened.pt", folder / "best.pt")
+    shutil.copy(folder / "hardened.pt.json", folder / "best.pt.json")
+    assert "was hardened on" in harden(folder, "--test-share", 0.5, out="again.pt").stderr
+
+    other = write_source(folder / "other")
+    for file in other.rglob("*.png"):
+        cv2.imwrite(str(file), cv2.imread(str(file), 0) + 1)
+    for file in other.rglob("coco.json"):
+        file.write_text(file.read_text().replace('"video_id": "', '"video_id": "other-'))
+    assert (
+        harden(folder, "--source", other, "--runs", folder / "new", out="again.pt").exit_code == 0
+    )
+    first = "--annotations", folder / "source/images_thermal_train/coco.json"
+    done = turbgen(
+        "sweep", "--model", f"{BLOB_ADAPTER},{folder / 'again.pt'}", *first, "--out", folder / "s"
+    )
+    assert "was hardened on 9 of these 10 frames" in done.stderr
+
+
+@pytest.mark.parametrize("sim", ["clean", "geometric"])
+def test_its_frames_are_known_again_in_a_set_that_was_made_of_them(folder, sim):
+    training = "--annotations", folder / "source/images_thermal_train/coco.json"
+    turbgen("make-test", "--sim", sim, *training, "--out", folder / "sets", "--jobs", 1)
+    model = "--model", f"{BLOB_ADAPTER},{folder / 'hardened.pt'}", "--out", folder / "swept"
+    done = turbgen("sweep", *model, "--source", folder / f"sets/test-{sim}", "--jobs", 1)
+    assert "was hardened on 9 of these 10 frames" in done.stderr

@@ -16,6 +16,7 @@ from turbgen.benchmark.harden.plan import (
     require_trainable,
     with_held_out_frames,
 )
+from turbgen.benchmark.harden.trained_frames import refuse_trained_frames
 from turbgen.benchmark.harden.verdict import changes_of, table, verdict
 from turbgen.benchmark.own_data import OwnData
 from turbgen.benchmark.report.methods import intervals_text
@@ -74,6 +75,7 @@ def harden(
     job = inputs.sets.plan.jobs[0]
     inputs.read_from_disk()
     output.refuse_loss(inputs.run_of(job))
+    refuse_trained_frames(inputs.sets, [given])
     out.parent.mkdir(parents=True, exist_ok=True)
     for note in notes:
         say(f"Note: {note}")

@@ -11,6 +11,8 @@ from turbgen.sets.manifest import Manifest, read_manifest
 from turbgen.sets.recipe import Recipe
 from turbgen.sources.names import video_key
 
+HASH_LENGTH = 16
+
 
 class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """The source frame that a set's frame comes from."""
@@ -18,6 +20,12 @@ class Origin(msgspec.Struct, array_like=True, frozen=True, gc=False):
     file_name: str
     sha256: str | None
     video_id: str | None
+    other_hashes: tuple[str, ...] = ()
+    """Of its clean pixels, which outlast a change of file format, and of the frame before it."""
+
+    @property
+    def hashes(self) -> list[str]:
+        return [each[:HASH_LENGTH] for each in (self.sha256, *self.other_hashes) if each]
 
     @property
     def video(self) -> str | None:
@@ -31,21 +39,43 @@ class SetOrigins(NamedTuple):
 
 
 def origins_of(folder: Path, manifest: Manifest) -> SetOrigins:
-    origins = [Origin(f.source, f.source_sha256, f.video_id) for f in manifest.frames]
+    is_clean = manifest.recipe.simulator is None
+    origins = [
+        Origin(f.source, f.source_sha256, f.video_id, (f.pixels_sha256,) * is_clean)
+        for f in manifest.frames
+    ]
     return SetOrigins(folder, manifest.recipe, origins)
+
+
+class Footprint(msgspec.Struct, frozen=True):
+    """What a model that is trained on some frames has seen: their files, pixels and videos."""
+
+    hashes: frozenset[str]
+    videos: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, frames: SetOrigins) -> "Footprint":
+        hashes = frozenset(each for origin in frames.origins for each in origin.hashes)
+        videos = () if frames.recipe.split_by == "frame" else (o.video for o in frames.origins)
+        return cls(hashes, frozenset(filter(None, videos)))
+
+    def __or__(self, other: "Footprint") -> "Footprint":
+        return Footprint(self.hashes | other.hashes, self.videos | other.videos)
+
+    def shared_with(self, frames: SetOrigins) -> tuple[list[str], str]:
+        """The names of the frames that it covers, or else of the videos, and which they are."""
+        if shared := [o.file_name for o in frames.origins if not self.hashes.isdisjoint(o.hashes)]:
+            return shared, "frame"
+        return sorted(self.videos & Footprint.of(frames).videos), "video"
 
 
 def overlap(first: SetOrigins, second: SetOrigins) -> str | None:
     """A sentence on what two sets share, under any name, if they share anything."""
-    hashes = {origin.sha256 for origin in second.origins} - {None}
+    shared, kind = Footprint.of(second).shared_with(first)
     # A frame's JPEG and its radiometric TIFF have only their name in common.
-    twins = first.recipe.radiometric != second.recipe.radiometric
-    names = {origin.file_name for origin in second.origins} if twins else set()
-    shared = [o.file_name for o in first.origins if o.sha256 in hashes or o.file_name in names]
-    kind = "frame"
-    if not shared and "frame" not in (first.recipe.split_by, second.recipe.split_by):
-        ours, theirs = ({origin.video for origin in each.origins} for each in (first, second))
-        shared, kind = sorted(filter(None, ours & theirs)), "video"
+    if not shared and first.recipe.radiometric != second.recipe.radiometric:
+        ours, theirs = ({origin.file_name for origin in each.origins} for each in (first, second))
+        shared, kind = sorted(ours & theirs), "frame"
     if not shared:
         return None
     return (

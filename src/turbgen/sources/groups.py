@@ -4,11 +4,13 @@ import bisect
 import os
 import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, compress, pairwise
 from typing import TYPE_CHECKING, Literal
+
+import numpy as np
 
 from turbgen.files import sha256_of_each
 from turbgen.sources.dataset import Dataset, SourceFrame
@@ -16,6 +18,7 @@ from turbgen.sources.formats.folders import split_named
 from turbgen.sources.names import natural_order, original_of
 
 if TYPE_CHECKING:
+    from turbgen.sources.near_copies import NearCopies
     from turbgen.sources.scenes import Scenes
 
 SplitBy = Literal["video", "frame"]
@@ -45,13 +48,41 @@ class Grouping:
                 groups[original_of(frame.file_name)].append(frame)
             elif frame.video_id is not None:
                 groups[f"video/{frame.video_id}"].append(frame)
-        for start, stop in pairwise(self._cuts(shares) if self._unnamed else []):
-            groups[f"run/{start}"] = [f for copies in self._unnamed[start:stop] for f in copies]
-        return self._with_copies_joined(groups)
+
+        def with_runs(cuts: Iterable[int]) -> Groups:
+            runs = {f"run/{a}": [*chain(*self._unnamed[a:b])] for a, b in pairwise(cuts)}
+            return groups | runs
+
+        by_name = with_runs(self._cuts(shares) if self._unnamed else [])
+        together = [*self._copies, *self._clips()]
+        # Names may mix clips that pixels tell apart.
+        for start in (by_name, with_runs(range(len(self._unnamed) + 1))):
+            sizes = sorted(map(len, (whole := _joined(start, together)).values()))
+            if len(sizes) > len(shares) and sum(sizes[:-1]) >= sum(shares) * sum(sizes) / 2:
+                return whole
+        # One long take is cut, and `too_close` leaves gaps.
+        return _joined(by_name, self._copies)
 
     def too_close(self, sides: dict[str, str]) -> set[str]:
         """Frames to leave unused, where a split had to cut through a scene."""
         side_at = [sides[copies[0].file_name] for copies in self._unnamed]
+        if not side_at:
+            return set()
+        # Of two near copies, the one on the larger side goes.
+        ranks = {side: rank for rank, (side, _) in enumerate(Counter(side_at).most_common())}
+        near = self._near.beside_higher(np.array([ranks[side] for side in side_at]))
+        close = {frame.file_name for copies in compress(self._unnamed, near) for frame in copies}
+        return close | self._beside_cuts(side_at)
+
+    def _clips(self) -> list[list[str]]:
+        clips = defaultdict(list)
+        for copies, clip in zip(
+            self._unnamed, self._near.clips() if self._unnamed else (), strict=True
+        ):
+            clips[clip].append(copies[0].file_name)
+        return list(clips.values())
+
+    def _beside_cuts(self, side_at: list[str]) -> set[str]:
         most = min(_WIDEST_GAP, len(side_at) // 50)
         if not most or self._scenes.are_stills():
             return set()
@@ -68,6 +99,12 @@ class Grouping:
                     break
                 close |= {frame.file_name for frame in self._unnamed[index]}
         return close
+
+    @cached_property
+    def _near(self) -> "NearCopies":
+        from turbgen.sources.near_copies import NearCopies
+
+        return NearCopies([self._folder + copies[0].pixel_file for copies in self._unnamed])
 
     @cached_property
     def _scenes(self) -> "Scenes":
@@ -93,29 +130,14 @@ class Grouping:
             return cuts
         if self._scenes.are_stills():
             return list(range(count + 1))
+        if len(cuts) - 1 > len(shares):  # Each folder may be a video, and they can fill the splits.
+            return cuts
         for cut in self._scenes.cuts():
             if cut not in cuts:
                 bisect.insort(cuts, cut)
             if shares_fit():
                 break
         return cuts
-
-    def _with_copies_joined(self, groups: Groups) -> Groups:
-        joined = {name: name for name in groups}
-
-        def root(name: str) -> str:
-            while joined[name] != name:
-                name = joined[name]
-            return name
-
-        group_of = {frame.file_name: name for name, frames in groups.items() for frame in frames}
-        for copies in self._copies:
-            first, *others = sorted({root(group_of[name]) for name in copies})
-            joined.update(dict.fromkeys(others, first))
-        merged: Groups = defaultdict(list)
-        for name, frames in groups.items():
-            merged[root(name)] += frames
-        return merged
 
     @cached_property
     def _copies(self) -> list[list[str]]:
@@ -129,6 +151,25 @@ class Grouping:
         for frame, content in zip(alike, hashes, strict=True):
             by_content[content or frame.file_name].append(frame.file_name)
         return [names for names in by_content.values() if len(names) > 1]
+
+
+def _joined(groups: Groups, together: list[list[str]]) -> Groups:
+    """Each list of frames joins the groups that they are in, under the first of their names."""
+    joined = {name: name for name in groups}
+
+    def root(name: str) -> str:
+        while joined[name] != name:
+            name = joined[name]
+        return name
+
+    group_of = {frame.file_name: name for name, frames in groups.items() for frame in frames}
+    for names in together:
+        first, *others = sorted({root(group_of[name]) for name in names})
+        joined.update(dict.fromkeys(others, first))
+    merged: Groups = defaultdict(list)
+    for name, frames in groups.items():
+        merged[root(name)] += frames
+    return merged
 
 
 def _names_before_splitting(frames: list[SourceFrame]) -> dict[str, str]:

@@ -18,6 +18,10 @@ VALIDATION_SHARE = 0.1
 _FAIR = 2.0
 """A class's share of held-out boxes is fair within this factor of the share that was asked for."""
 _MOST_MOVES, _MOST_GROUPS_TO_SWAP = 100, 150
+# With more classes than this, the least fair of them draw up a short list of moves.
+_MOST_CLASSES, _SHORT_LIST = 16, 200
+_MOST_UNUSED = 0.5
+_ALL = slice(None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +63,13 @@ def split_dataset(dataset: Dataset, rule: SplitRule) -> dict[str, Dataset]:
             chosen = _sides(groups, shares, rule, sides, len(dataset.categories)) | sides
         unused = grouping.too_close(chosen) - sides.keys()
         sides = {name: side for name, side in chosen.items() if name not in unused}
+        if len(unused) > _MOST_UNUSED * len(dataset.frames):
+            raise TurbgenError(
+                f"{dataset.annotations} shows one view throughout: {len(unused):,} of its "
+                f"{len(dataset.frames):,} frames are near copies of those that would be held out. "
+                "Add other views, or put separate recordings in train, val and test folders. Or "
+                "use --split-by frame, whose scores will be too good."
+            )
         if unused:
             notes.append(
                 f"{dataset.annotations} names no videos, and the split cuts through a scene. It "
@@ -148,27 +159,34 @@ def _made_fair(
     wanted = share * amounts.sum(axis=0)
     leeway = np.log([1.2] + [_FAIR] * (len(wanted) - 1))
 
-    def misses(taken: np.ndarray) -> np.ndarray:
-        factor = np.abs(np.log((taken + 0.5) / (wanted + 0.5)))
+    def misses(taken: np.ndarray, of: np.ndarray | slice = _ALL) -> np.ndarray:
+        factor = np.abs(np.log((taken + 0.5) / (wanted[of] + 0.5)))
         # However few its boxes, a class with none here goes unjudged.
-        return np.maximum(factor - leeway, 0) ** 2 + (taken == 0) / 4
+        return np.maximum(factor - leeway[of], 0) ** 2 + (taken == 0) / 4
 
     held, movable = held.copy(), np.flatnonzero(free)[: 10 * _MOST_GROUPS_TO_SWAP]
     if not movable.size or not misses(amounts[held].sum(axis=0))[1:].any():
         return held
     moves = [(index, index) for index in movable]
     few = movable[:_MOST_GROUPS_TO_SWAP]
-    first, second = np.array(moves + [(a, b) for a in few for b in few if a < b]).T
-    for _ in range(_MOST_MOVES):
-        sign = np.where(held, -1, 1)
+    pairs = np.array(moves + [(a, b) for a in few for b in few if a < b])
+
+    def costs_of(pairs: np.ndarray, of: np.ndarray | slice = _ALL) -> np.ndarray:
+        sign, (first, second), some = np.where(held, -1, 1), pairs.T, amounts[:, of]
         one, other = sign[first], sign[second] * (first != second)
-        taken = amounts[held].sum(axis=0)
-        after = taken + one[:, None] * amounts[first] + other[:, None] * amounts[second]
+        after = taken[of] + one[:, None] * some[first] + other[:, None] * some[second]
         is_allowed = (after[:, 0] > 0) & ((held & free).sum() + one + other <= most)
-        costs = np.where(is_allowed, misses(after).sum(axis=1), np.inf).round(9)
+        return np.where(is_allowed, misses(after, of).sum(axis=1), np.inf).round(9)
+
+    for _ in range(_MOST_MOVES):
+        taken, tried = amounts[held].sum(axis=0), pairs
+        if len(wanted) > 1 + _MOST_CLASSES:
+            worst = 1 + np.argsort(-misses(taken)[1:], kind="stable")[:_MOST_CLASSES]
+            tried = pairs[costs_of(pairs, np.append(0, worst)).argsort(kind="stable")[:_SHORT_LIST]]
+        costs = costs_of(tried)
         if costs[best := costs.argmin()] >= misses(taken).sum().round(9):
             break
-        held[list({first[best], second[best]})] ^= True
+        held[np.unique(tried[best])] ^= True
     return held
 
 

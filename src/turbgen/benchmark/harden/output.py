@@ -64,7 +64,7 @@ class HardenedFile:
             "verdict": verdict,
             "notes": notes,
             "turbulence": job.recipe.turbulence.recipe(),
-            "trained_frames": trained_frames(run.sets),
+            "trained_frames": trained_frames(run.sets, self.model),
         }
         with run.checkpoint.open("rb") as trained, atomic_file(self.path) as file:
             shutil.copyfileobj(trained, file)

@@ -1,9 +1,11 @@
-"""The frames that a hardened model learnt from, so that a sweep never scores it on them."""
+"""The frames that a hardened model learnt from, so that it is never scored on them."""
 
 import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 import msgspec
@@ -13,8 +15,9 @@ from turbgen.benchmark.fingerprint import content_digest
 from turbgen.benchmark.frames import BenchmarkSets
 from turbgen.benchmark.given_model import GivenModel
 from turbgen.detectors import TRAINED_ON
-from turbgen.errors import TurbgenError
-from turbgen.sets.manifest import Manifest, read_manifest
+from turbgen.errors import TurbgenError, some_of
+from turbgen.sets.manifest import read_manifest
+from turbgen.sets.overlap import Footprint, SetOrigins, origins_of
 
 
 class TrainedFrames(msgspec.Struct):
@@ -22,6 +25,11 @@ class TrainedFrames(msgspec.Struct):
 
     split_options: list[str]
     hashes: str
+    videos: list[str] = []
+
+    @property
+    def footprint(self) -> Footprint:
+        return Footprint(frozenset(self.hashes.split()), frozenset(self.videos))
 
 
 class _Record(msgspec.Struct):
@@ -34,14 +42,16 @@ def record_beside(model: Path) -> Path:
     return model.with_name(f"{model.name}.json")
 
 
-def trained_frames(sets: BenchmarkSets) -> TrainedFrames:
-    manifest, settings = read_manifest(sets.path_of(CLEAN_SET)), sets.settings
+def trained_frames(sets: BenchmarkSets, start: GivenModel) -> TrainedFrames:
+    """Those of this training, and of any earlier hardening of the model that it starts from."""
+    frames, settings = _origins(sets, CLEAN_SET), sets.settings
     options = []
     if settings.test_share:
         options = ["--test-share", str(settings.test_share)]
         options += ["--split-seed", str(settings.split_seed), "--split-by", settings.split_by]
-        options += ["--classes", ",".join(manifest.recipe.classes)]  # They sway the split.
-    return TrainedFrames(options, " ".join(_hashes(manifest)))
+        options += ["--classes", ",".join(frames.recipe.classes)]  # They sway the split.
+    seen = reduce(or_, (each.footprint for each in _recorded(start)), Footprint.of(frames))
+    return TrainedFrames(options, " ".join(sorted(seen.hashes)), sorted(seen.videos))
 
 
 def refuse_trained_frames(sets: BenchmarkSets, models: list[GivenModel]) -> None:
@@ -49,16 +59,33 @@ def refuse_trained_frames(sets: BenchmarkSets, models: list[GivenModel]) -> None
     recorded = [(model.label, frames) for model in models for frames in _recorded(model)]
     if not recorded:
         return
-    (clean,) = sets.render([sets.planned()[sets.plan.set_of("clean")]]).values()
-    scored = _hashes(clean)
+    sets.render([sets.planned()[name := sets.plan.set_of("clean")]])
+    scored = _origins(sets, name)
     for label, frames in recorded:
-        if count := sum(map(set(frames.hashes.split()).__contains__, scored)):
+        shared, kind = frames.footprint.shared_with(scored)
+        if shared:
+            seen = f"{len(shared):,} of" if kind == "frame" else f"video {some_of(shared, 3)} of"
             options = shlex.join(frames.split_options) or "no --test-share"
             raise TurbgenError(
-                f"{label} was hardened on {count:,} of these {len(scored):,} frames, so its scores "
-                f"would be too good. To score the frames that were held out, give the source that "
-                f"it was hardened on, and {options}."
+                f"{label} was hardened on {seen} these {len(scored.origins):,} frames, so its "
+                f"scores would be too good. To score the frames that were held out, give the "
+                f"source that it was hardened on, and {options}."
             )
+
+
+def _origins(sets: BenchmarkSets, name: str) -> SetOrigins:
+    """If the source is itself a set, its frames also stand for those that they were made from."""
+    frames = origins_of(sets.path_of(name), read_manifest(sets.path_of(name)))
+    earlier: dict[str, str] = {}
+    for at in sets.source.splits().present if sets.source else ():
+        with suppress(TurbgenError):  # It is no set.
+            manifest = read_manifest(at.annotations.parent)
+            earlier |= {manifest.files[f.path]: f.source_sha256 for f in manifest.frames}
+    origins = [
+        msgspec.structs.replace(o, other_hashes=(*o.other_hashes, earlier.get(o.sha256 or "", "")))
+        for o in frames.origins
+    ]
+    return frames._replace(origins=origins)
 
 
 def _recorded(model: GivenModel) -> Iterator[TrainedFrames]:
@@ -73,7 +100,3 @@ def _recorded(model: GivenModel) -> Iterator[TrainedFrames]:
             record = msgspec.json.decode(path.read_bytes(), type=_Record)
             if record.sha256 == digest or record.set_digests.get(CLEAN_SET, "")[:12] in marks:
                 yield record.trained_frames
-
-
-def _hashes(manifest: Manifest) -> list[str]:
-    return [frame.source_sha256[:16] for frame in manifest.frames]
