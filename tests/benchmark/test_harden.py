@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, with_defaults, write_source
 
-from turbgen import P2S, Zernike
+from turbgen import P2S, Chain, Geometric, Range, Zernike
 from turbgen.augment import AVERAGE_WITH_START, Draw, Turbulence, recommended
 from turbgen.benchmark.harden.plan import training_turbulence
 from turbgen.benchmark.harden.verdict import Change, verdict
@@ -200,3 +200,9 @@ def test_its_frames_are_known_again_in_a_set_that_was_made_of_them(folder, sim):
     model = "--model", f"{BLOB_ADAPTER},{folder / 'hardened.pt'}", "--out", folder / "swept"
     done = turbgen("sweep", *model, "--source", folder / f"sets/test-{sim}", "--jobs", 1)
     assert "was hardened on 9 of these 10 frames" in done.stderr
+
+
+def test_a_hazy_source_s_own_range_is_trained_on_with_no_haze_added():
+    hazy = Range(source_range_m=500, range_m=2000, extinction_per_km=1, source_haze_m=1000)
+    _, own = training_turbulence([Chain([hazy, Geometric()])]).simulator.options
+    assert own.stages[0].transmission == 1

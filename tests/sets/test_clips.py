@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 from tiny_sources import fail, pixels, read_json, succeed, write_image
 
+from turbgen import Geometric
+from turbgen.sets.plan import plan_test
+from turbgen.sources.source import Source
+
 
 def frames_in(folder):
     return np.array([cv2.imread(str(file), -1) for file in sorted(folder.rglob("*.png"))], float)
@@ -91,3 +95,9 @@ def test_a_file_of_several_bands_is_refused(tmp_path):
     cv2.imwritemulti(str(tmp_path / "source/a.tif"), [pixels(0), pixels(1)])
     where = "--source", tmp_path / "source", "--out", tmp_path
     assert "holds 2 frames or bands" in fail("make-test", "--sim", "clean", *where)
+
+
+def test_a_clean_set_that_is_planned_beside_a_filmed_one_shares_its_greys(tmp_path):
+    source = Source(write_hot_clip(tmp_path / "clip"))
+    clean, filmed = plan_test(source, tmp_path, [None, Geometric(fps=30)])
+    assert clean.windows == filmed.windows != {}

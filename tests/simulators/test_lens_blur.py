@@ -68,3 +68,15 @@ def test_own_frames_from_farther_away_have_the_contrast_of_one_lens(times, cycle
     ).image
 
     assert 2**0.5 * image[30, 500:700].std() == pytest.approx(airy(cycles_per_px), abs=0.015)
+
+
+def test_the_answer_reaches_the_lenses_of_a_mixture(apply, tmp_path):
+    mixture = {"name": "one-of", "options": [{"name": "zernike", "optics": OWN}]}
+    (recipe := tmp_path / "mixture.json").write_text(json.dumps(mixture))
+    assert "--no-diffraction" in fail(*apply[:4], "--recipe", recipe)
+    succeed(*apply[:4], "--recipe", recipe, "--no-diffraction")
+    assert is_unchanged(tmp_path)
+
+
+def test_a_preview_of_the_demo_scene_does_not_ask(tmp_path):
+    succeed("preview", "--sim", "p2s", *OWN_OPTIONS, "-o", tmp_path / "preview.png")

@@ -228,3 +228,11 @@ def test_the_noise_of_real_frames_is_matched_and_holds_steady_through_a_clip(rea
         ratios.append(np.divide(*script["rms"](np.array(spectra))[::-1]))
     assert ratios == pytest.approx(np.ones(len(ratios)), rel=0.15)
     assert np.ptp(ratios[len(stills) :]) < 0.05
+
+
+@pytest.mark.parametrize("fill", [16, 114, 235])
+@pytest.mark.parametrize("radius_px", [130, 160, 175])
+def test_a_round_view_keeps_its_noise_however_much_of_the_frame_is_constant(fill, radius_px):
+    source = noisy(120, 4)
+    source[np.hypot(*(np.indices(SHAPE) - np.array([[[128]], [[160]]]))) > radius_px] = fill
+    assert BLURRED(source, rng()).image[70:190, 100:220].std() == pytest.approx(4, rel=0.07)

@@ -1,6 +1,7 @@
 """The conditions that models are scored under. Each is one test set."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,11 @@ class Condition:
     boxes: Boxes = "follow"
     finished: Path | None = None
     position: dict[str, float] = field(default_factory=dict)
+
+
+def has_video(conditions: Iterable[Condition]) -> bool:
+    """The clean set must then be in the same greys as the filmed ones."""
+    return any(each.simulator and each.simulator.fps for each in conditions)
 
 
 def names_of_tests(profile: Profile) -> tuple[str, ...]:

@@ -14,14 +14,14 @@ from turbgen.benchmark.own_data import OwnData
 from turbgen.benchmark.results import read_results
 from turbgen.benchmark.run import Benchmark
 from turbgen.errors import TurbgenError
-from turbgen.labels.label import decode_labels
 from turbgen.sets.recipe import Depth
 from turbgen.sources.dataset import FIRST_READING, Dataset
 from turbgen.sources.images import read_image
 
-TRIAL_FRAMES = 32
-# A form is wrong for a model whose AP in the other is this many times as high, and above nothing.
-TIMES_BETTER, LEAST_AP = 2, 0.01
+# A form is passed over if a model's AP in the other is the first of these times as high. One that
+# the user asks for is refused at the second.
+TIMES_BETTER, TIMES_TO_REFUSE = 1.2, 2
+LEAST_AP = 0.01
 _FORMS: dict[Depth, str] = {
     16: "as their files hold them (--depth 16)",
     8: "stretched to 8 bits (--depth 8)",
@@ -38,11 +38,9 @@ def has_counts(dataset: Dataset) -> bool:
 
 def with_depth_for(data: OwnData, models: list[GivenModel]) -> tuple[OwnData, list[str]]:
     """By default a model's own framework reads the files, as it would in its own evaluation."""
-    if not has_counts(dataset := data.held_out()):
+    if not has_counts(data.held_out()):
         return data, []
-    labelled = [n for n, frame in enumerate(dataset.frames, 1) if decode_labels(frame.labels)]
-    limit = labelled[:TRIAL_FRAMES][-1]
-    scores = {depth: _clean_scores(data, models, depth, limit) for depth in _FORMS}
+    scores = {depth: _clean_scores(data, models, depth) for depth in _FORMS}
     found = "; ".join(
         f"{model.label} has an AP of {100 * deep:.1f} on frames {_FORMS[16]}, and "
         f"{100 * shallow:.1f} on frames {_FORMS[8]}"
@@ -50,9 +48,10 @@ def with_depth_for(data: OwnData, models: list[GivenModel]) -> tuple[OwnData, li
     )
     best = np.maximum(*scores.values())
     wanted: list[Depth] = [data.settings.depth] if data.is_depth_given else [16, 8]
+    times = TIMES_TO_REFUSE if data.is_depth_given else TIMES_BETTER
     for depth in wanted:
-        if np.all((TIMES_BETTER * scores[depth] >= best) | (best < LEAST_AP)):
-            note = f"Models get the 16-bit frames {_FORMS[depth]}. In a short trial, {found}."
+        if np.all((times * scores[depth] >= best) | (best < LEAST_AP)):
+            note = f"Models get the 16-bit frames {_FORMS[depth]}. In a trial, {found}."
             return replace(data, settings=replace(data.settings, depth=depth)), [note]
     remedy = "Leave out --depth" if data.is_depth_given else "Give the models a sweep each"
     raise TurbgenError(
@@ -60,8 +59,8 @@ def with_depth_for(data: OwnData, models: list[GivenModel]) -> tuple[OwnData, li
     )
 
 
-def _clean_scores(data: OwnData, models: list[GivenModel], depth: Depth, limit: int) -> np.ndarray:
-    settings = replace(data.settings, depth=depth, limit=limit)
+def _clean_scores(data: OwnData, models: list[GivenModel], depth: Depth) -> np.ndarray:
+    settings = replace(data.settings, depth=depth)
     if not settings.test_share:  # Then only a validation split depends on the seed.
         settings = replace(settings, split_seed=0)
     trial = replace(data, settings=settings, runs=data.runs / "depth", say=lambda _: None)

@@ -14,7 +14,7 @@ from turbgen.benchmark.plan import Plan
 from turbgen.demo.source import write_demo_source
 from turbgen.sets.manifest import Manifest
 from turbgen.sets.overlap import refuse_shared_frames
-from turbgen.sets.plan import SetPlan, Settings, plan_test, plan_train, refuse_unused_split
+from turbgen.sets.plan import SetPlan, Settings, plan_test, plan_train, refuse_unused_settings
 from turbgen.sets.render import render_sets
 from turbgen.sets.verify import require_whole
 from turbgen.simulators import Geometric
@@ -71,7 +71,7 @@ class BenchmarkSets:
             if condition.simulator:
                 recipe = msgspec.structs.replace(recipe, boxes=condition.boxes)
             plans.setdefault(name, replace(plan, folder=self.path_of(name), recipe=recipe))
-        refuse_unused_split(plans.values(), settings)
+        refuse_unused_settings(plans.values(), settings)
         return plans
 
     def render(self, plans: Sequence[SetPlan]) -> dict[str, Manifest]:

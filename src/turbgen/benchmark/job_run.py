@@ -100,13 +100,14 @@ class JobRun:
         return {test: self.folder / f"{test}-{key[:KEY_LENGTH]}.json" for test, key in keys.items()}
 
     def discard(self) -> None:
-        """Forget what is finished. The last model that was trained stays, under another name."""
+        """Forget all its work. The last model that was finished stays, under another name."""
         with self._exclusive_log():
             for path in self.folder.glob("*.json"):
                 path.unlink()
             if self.job.recipe and self.trained():
                 shutil.rmtree(replaced := self.folder / "replaced", ignore_errors=True)
                 self.checkpoint.parent.rename(replaced)
+            shutil.rmtree(self.checkpoint.parent, ignore_errors=True)
 
     def train(self, on_step: OnStep) -> TrainSummary:
         """Train, unless that is done."""

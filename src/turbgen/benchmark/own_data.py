@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from shutil import which
 
-from turbgen.benchmark.conditions import Condition
+from turbgen.benchmark.conditions import Condition, has_video
 from turbgen.benchmark.fingerprint import digest_of
 from turbgen.benchmark.frames import BenchmarkSets
 from turbgen.benchmark.given_model import GivenModel
@@ -76,7 +76,8 @@ class OwnData:
             boxes=self.settings.boxes,
             limit=self.settings.limit,
         )
-        key = digest_of([self.source.classes, self.source.radiometric, asdict(self.settings)])
+        settings = replace(self.settings, is_video=has_video(tests.values()))
+        key = digest_of([self.source.classes, self.source.radiometric, asdict(settings)])
         sets = BenchmarkSets(
             plan=Plan(profile=profile, tests=tests, jobs=jobs, ladder=ladder),
             source=self.source,

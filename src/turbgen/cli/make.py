@@ -20,7 +20,7 @@ from turbgen.cli.simulator_options import simulator_options
 from turbgen.cli.summary import render_and_summarise
 from turbgen.errors import TurbgenError
 from turbgen.optics.checks import checked
-from turbgen.sets.plan import Settings, plan_test, plan_train, refuse_unused_split
+from turbgen.sets.plan import Settings, plan_test, plan_train, refuse_unused_settings
 from turbgen.simulators import Stage
 from turbgen.simulators.stage import FPS_RANGE
 from turbgen.simulators.study import TEST_SIMULATORS
@@ -59,7 +59,7 @@ def make_train(
     source, settings, choice = _with_timing(choice, options)
     simulators = [] if sim == "clean" else choice.simulators(sim, ladder=True)
     plans = plan_train(source, out, simulators, settings, name)
-    refuse_unused_split(plans, settings)
+    refuse_unused_settings(plans, settings)
     render_and_summarise(plans, jobs, scheduler, overwrite=overwrite)
 
 
@@ -100,7 +100,7 @@ def make_test(
     for sim in names:
         simulators += [None] if sim == "clean" else choice.simulators(sim)
     plans = plan_test(source, out, simulators, settings, name)
-    refuse_unused_split(plans, settings)
+    refuse_unused_settings(plans, settings)
     render_and_summarise(plans, jobs, scheduler, overwrite=overwrite)
 
 

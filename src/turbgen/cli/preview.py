@@ -1,6 +1,7 @@
 """``turbgen preview``."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,7 @@ def preview(
     of its frames.
     """
     footage = open_footage(image) if image else None
+    choice = replace(choice, has_frames=bool(image))  # The demo scene is sharp.
     if is_animated := out.suffix.lower() in ANIMATIONS:
         fps = float(footage.fps) if footage and footage.fps else choice.fps or _ANIMATION_FPS
         choice = choice.with_default_fps(fps)

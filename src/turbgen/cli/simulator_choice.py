@@ -1,5 +1,6 @@
 """Simulators from a preset or recipe and the parameters that a user set on top of it."""
 
+import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
@@ -8,7 +9,7 @@ from typing import Any
 from turbgen.errors import TurbgenError
 from turbgen.optics.cameras import CAMERAS, LONG_RANGE, STAND_IN
 from turbgen.optics.checks import checked
-from turbgen.simulators import P2S, Chain, Geometric, Optics, Range, Sensor, Stage, Zernike, presets
+from turbgen.simulators import P2S, Chain, Geometric, Optics, Sensor, Stage, Zernike, presets
 from turbgen.simulators.geometric import AS_PRINTED, STUDY_GAMMAS
 from turbgen.simulators.parameters import build, parameters_of
 from turbgen.simulators.range import optics_of, source_range_from_m_per_px
@@ -49,7 +50,7 @@ _USED_BY_OTHERS = (*_OF_ANY, "strength")
 class SimulatorChoice:
     """The simulator options that were given, by their Python names.
 
-    A command that ``has_frames`` must know whether they hold the lens's blur.
+    A command that ``has_frames`` of the user's must know whether they hold the lens's blur.
     """
 
     given: dict[str, Any]
@@ -142,6 +143,9 @@ class SimulatorChoice:
             raise TurbgenError(f"{_flags(timed)} would have no effect on stills. Give --fps too.")
         if "p2s_model" in given:
             recipe.pop("model_sha256", None)
+        if _has_optics(recipe) and name not in _OPTICAL_SIMULATORS:
+            answer = self.given.get("diffraction")
+            recipe = _with_diffraction(recipe, answer, self._needs_lens_blur or None)
         recipes = [recipe]
         if name in _OPTICAL_SIMULATORS and isinstance(recipe.get("optics"), dict):
             self._refuse_borrowed_optics()
@@ -177,10 +181,11 @@ class SimulatorChoice:
         if self._preset == "study" or (self._preset in CAMERAS and optical):
             used.add("preset")
         if self.sim in set(names) - _USED_BY.keys():  # A mixture may hold P2S.
-            used.add("p2s_model")
+            used |= {"p2s_model", "diffraction"} if _has_optics(self._recipes) else set()
         if self._has_range and "source_range_m" in used:
             used.add("range_m")
-        if unused := [key for key in self.given if key not in used]:
+        unused = ["no_" * (v is False) + key for key, v in self.given.items() if key not in used]
+        if unused:
             raise TurbgenError(
                 f"{_flags(unused)} would have no effect on the {' or '.join(names)} simulator. "
                 "Choose another with --sim, or leave that out."
@@ -269,11 +274,11 @@ class SimulatorChoice:
 
     def _range_for_other_lens(self, optics: Optics) -> dict[str, Any]:
         """A longer lens sees the source's targets at their size from farther away."""
-        stored = build(Range, {k: v for k, v in self._range_recipe.items() if k != "name"})
+        source_m = checked("source_range_m", self._range_recipe.get("source_range_m"), 1e-3, 1e6)
         old = build(Optics, self._recipes[0].get("optics", parameters_of(optics)))
         return {
-            "source_m_per_px": stored.source_range_m * old.pixel_angle_rad,
-            "source_haze_m": self._range_recipe.get("source_haze_m", stored.source_range_m),
+            "source_m_per_px": source_m * old.pixel_angle_rad,
+            "source_haze_m": self._range_recipe.get("source_haze_m", source_m),
         }
 
     def later_stages(self, name: str) -> list[Stage]:
@@ -338,6 +343,21 @@ def _options(recipe: dict[str, Any]) -> list[dict[str, Any]]:
     options = recipe.get("options") if recipe.get("name") == "one-of" else None
     is_sound = isinstance(options, list) and all(isinstance(each, dict) for each in options)
     return recipe["options"] if is_sound else []
+
+
+def _has_optics(recipe: object) -> bool:
+    return '"optics":' in json.dumps(recipe)
+
+
+def _with_diffraction(recipe: Any, given: bool | None, default: bool | None) -> Any:
+    """For every lens in a mixture, at any depth."""
+    if isinstance(recipe, list):
+        return [_with_diffraction(each, given, default) for each in recipe]
+    if not isinstance(recipe, dict):
+        return recipe
+    if "optics" in recipe:
+        return {"diffraction": default} | recipe | ({} if given is None else {"diffraction": given})
+    return {key: _with_diffraction(each, given, default) for key, each in recipe.items()}
 
 
 def _changed(optics: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Keeps measured noise to what the source has: none from its texture, and no more in any place."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,17 +9,16 @@ from numpy.typing import NDArray
 
 from turbgen.optics.compiled import compiled
 from turbgen.optics.noise import (
-    FLAT_PERCENT,
     STRIDE,
     TABLE_SIZE,
     LevelGains,
     NoiseSurvey,
+    variance,
 )
 
-# A noisy picture fills more of its frame than this, however it is padded.
-LEAST_NOISY_SHARE = 0.2
-# A block's level is a rounded sum.
-BELOW_WHITE = 1 - 1e-5
+# Each pair is where a sign of a drawing begins to count, and where it counts fully: the share of
+# constant blocks within the picture, that in the whole frame, and the "noise" over the peak value.
+PLAIN_PICTURE, PLAIN_FRAME, LOUD = (0.0, 0.15), (0.6, 0.8), (0.05, 0.1)
 MIDDLE, FINE = np.s_[..., 3:5, 3:5], np.s_[..., 6:, 6:]
 # The most power that coarse noise has, over that of the middle frequencies: if those are level with
 # the finest, and if they fall steeply towards them, as after a camera's own smoothing.
@@ -31,14 +31,23 @@ REACH_BLOCKS = 3
 HEADROOM = 1.15
 
 
-def is_noise_free(survey: NoiseSurvey, plane: NDArray) -> bool:
-    """Whether constant areas are the scene's own, as in a drawing, and not padding or clipping."""
-    varies, level = survey.roughness > 0, survey.level
-    if varies.sum() <= LEAST_NOISY_SHARE * varies.size:
-        return True
-    picture = np.outer(varies.any(axis=1), varies.any(axis=0))
-    plain = picture & ~varies & (level > 0) & (level < BELOW_WHITE * plane.max())
-    return bool(100 * plain.sum() >= FLAT_PERCENT * picture.sum())
+def share_of_noise(survey: NoiseSurvey, power: NDArray, plane: NDArray) -> float:
+    """Of the ``power`` in the flattest blocks that vary. It is 0 for a drawing's texture.
+
+    A camera's frame may have constant areas too, but then its noise is faint.
+    """
+    varies = survey.roughness > 0
+    if varies.all() or not power.any():
+        return 1.0
+    picture = np.outer(varies.any(axis=1), varies.any(axis=0))  # Less any padding.
+    plain = max(ramp(np.mean(~varies[picture]), PLAIN_PICTURE), ramp(np.mean(~varies), PLAIN_FRAME))
+    loud = ramp(np.sqrt(variance(power)) / np.abs(plane).max(), LOUD)
+    return float(1 - plain * loud)
+
+
+def ramp(value: Any, ends: tuple[float, float]) -> Any:
+    """From 0 to 1 between ``ends``, so that nothing jumps between the frames of a clip."""
+    return ((value - ends[0]) / (ends[1] - ends[0])).clip(0, 1)
 
 
 def without_texture(lost: NDArray, had: NDArray, rounding: float, span: float) -> NDArray:

@@ -11,13 +11,12 @@ import numpy as np
 from turbgen.errors import TurbgenError
 from turbgen.labels.shrink import shrink_points
 from turbgen.simulators import Frame, Stage, StrengthRange
-from turbgen.sources.tones import Tones, clip_window, tones_of
+from turbgen.sources.tones import Tones, clip_sample, clip_window, tones_of
 
 _TITLES = {"geometric": "Geometric", "zernike": "Zernike", "p2s": "P2S"}
 _PAPER, _INK = 255, 30
 _GAP_PX, _CAPTION_PX = 6, 48
 _MOST_COLUMNS = 5
-_WINDOW_FRAMES = 16
 
 
 def preview_picture(
@@ -37,8 +36,11 @@ def preview_animation(
 ) -> Iterator[np.ndarray]:
     """Such a picture for each frame of a clip."""
     later = iter(images)
-    start = list(islice(later, _WINDOW_FRAMES))
-    steady = partial(tones_of, window=clip_window(start))
+    start = list(islice(later, 1))
+    if any(image.itemsize > 1 for image in start):  # A deep clip's greys depend on all of it.
+        start += later
+    window = clip_window(start[place] for place in clip_sample(len(start))) if start else None
+    steady = partial(tones_of, window=window)
     clean, *copies = tee(map(steady, chain(start, later)), len(simulators) + 1)
     films = [
         simulator.film((tones.image for tones in copy), np.random.default_rng(seed))

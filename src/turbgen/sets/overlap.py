@@ -73,9 +73,9 @@ def overlap(first: SetOrigins, second: SetOrigins) -> str | None:
     """A sentence on what two sets share, under any name, if they share anything."""
     shared, kind = Footprint.of(second).shared_with(first)
     # A frame's JPEG and its radiometric TIFF have only their name in common.
-    if not shared and first.recipe.radiometric != second.recipe.radiometric:
+    if first.recipe.radiometric != second.recipe.radiometric:
         ours, theirs = ({origin.file_name for origin in each.origins} for each in (first, second))
-        shared, kind = sorted(ours & theirs), "frame"
+        shared, kind = (sorted(twins), "frame") if (twins := ours & theirs) else (shared, kind)
     if not shared:
         return None
     return (

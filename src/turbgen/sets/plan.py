@@ -1,6 +1,6 @@
 """Which sets a command makes: their folders, recipes and frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,6 +101,8 @@ def plan_test(
     several: ``test-gamma50``, ``test-p2s-dr2``. ``name`` acts as in ``plan_train``. With
     ``split="val"`` they are made of the validation frames, for choosing between recipes.
     """
+    if any(simulator and simulator.fps for simulator in simulators):
+        settings = replace(settings, is_video=True)
     if split == "val" or settings.test_share:
         part = _training_parts(source, Path(out), settings)[split]
     else:
@@ -180,11 +182,13 @@ class _Part:
         return {}
 
 
-def refuse_unused_split(plans: Iterable[SetPlan], settings: Settings) -> None:
+def refuse_unused_settings(plans: Collection[SetPlan], settings: Settings) -> None:
     """A source's own splits take no seed. Only their check for shared videos can be waived."""
     ways = {plan.recipe.split_by for plan in plans}
     unused = ["--split-seed"] * (settings.split_seed != DEFAULTS.split_seed)
     unused += ["--split-by"] * ("source" in ways and settings.split_by != DEFAULTS.split_by)
+    if settings.depth != DEFAULTS.depth and all(p.dataset.reading == FIRST_READING for p in plans):
+        raise TurbgenError("--depth would have no effect, as the source has 8 bits. Leave it out.")
     if unused and ways <= {None, "source"}:
         raise TurbgenError(
             f"{' and '.join(unused)} would have no effect, as the source's own splits are used. "

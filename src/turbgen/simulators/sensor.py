@@ -115,9 +115,9 @@ class Sensor(Stage):
         survey = noise.NoiseSurvey.of(before[0])
         blocks = noise.flat_blocks(survey)
         is_bounded = shot.rendering > FIRST_RENDERING
-        if is_bounded and noise_bounds.is_noise_free(survey, before[0]):
-            blocks = blocks[:0]
         had = np.array([noise.spectrum(source, blocks) for source in before])
+        share = noise_bounds.share_of_noise(survey, had[0], before[0]) if is_bounded else 1.0
+        had *= share
         lacking = partial(
             self._lacking_noise,
             had=had,
@@ -125,7 +125,7 @@ class Sensor(Stage):
             shot=shot,
         )
         if shot.scale == 1:
-            left = np.array([noise.spectrum(plane, blocks) for plane in after])
+            left = share * np.array([noise.spectrum(plane, blocks) for plane in after])
             added = lacking(shape, left)
         else:
             # The margin has no noise at all, and the scene has what shrinking and blur left.

@@ -74,13 +74,14 @@ class BatchedSensor:
         else:
             before, after = (_blocks(_mixed(mixing, each)) for each in (source, images))
             survey = _survey(before[:, 0])
-            chosen = _flat_blocks(survey) & ~_is_noise_free(survey, before[:, 0])[:, None]
-            left = self._spectrum(after, chosen)
+            chosen = _flat_blocks(survey)
+            had = self._spectrum(before, chosen)
+            share = _share_of_noise(survey, had[:, 0], before[:, 0])[:, None, None, None]
+            had, left = share * had, share * self._spectrum(after, chosen)
             if total is not None:
                 variance = left.sum((2, 3), keepdim=True) / (noise.BLOCK**2 - 3)
                 added = white * (total**2 - variance - rounding).clamp(min=0).sqrt()
             else:
-                had = self._spectrum(before, chosen)
                 lost = _without_texture(
                     (had - left - rounding).clamp(min=0), had, rounding, survey[0]
                 )
@@ -168,13 +169,14 @@ def _flat_blocks(survey: list[Tensor]) -> Tensor:
     return chosen & (roughness <= noise.OUTLIER * _middle(roughness, chosen))
 
 
-def _is_noise_free(survey: list[Tensor], blocks: Tensor) -> Tensor:
-    level, varies = survey[0], survey[1] > 0
+def _share_of_noise(survey: list[Tensor], power: Tensor, blocks: Tensor) -> Tensor:
+    varies = survey[1] > 0
     picture = varies.any(2, keepdim=True) & varies.any(1, keepdim=True)
-    white = bounds.BELOW_WHITE * blocks.flatten(1).amax(1)[:, None, None]
-    plain = picture & ~varies & (level > 0) & (level < white)
-    is_plain = 100 * plain.sum((1, 2)) >= noise.FLAT_PERCENT * picture.sum((1, 2))
-    return is_plain | (varies.float().mean((1, 2)) <= bounds.LEAST_NOISY_SHARE)
+    within = (picture & ~varies).sum((1, 2)) / picture.sum((1, 2)).clamp(min=1)
+    overall = bounds.ramp((~varies).float().mean((1, 2)), bounds.PLAIN_FRAME)
+    rms = (power.sum((1, 2)) / (noise.BLOCK**2 - 3)).sqrt()
+    loud = bounds.ramp(rms / blocks.flatten(1).abs().amax(1).clamp(min=1e-30), bounds.LOUD)
+    return 1 - bounds.ramp(within, bounds.PLAIN_PICTURE).maximum(overall) * loud
 
 
 def _without_texture(lost: Tensor, had: Tensor, rounding: float, level: Tensor) -> Tensor:

@@ -63,7 +63,11 @@ def training_turbulence(cameras: list[Stage]) -> Turbulence:
     ranges = [first for camera in cameras if isinstance(first := camera.stages[0], Range)]
     if ranges and all(each.scale < 1 for each in ranges):
         # Or the model would never see targets at the size that it has learnt.
-        cameras = [*cameras, at_range(cameras[0], ranges[0].source_range_m)]
+        own_m, haze_m = ranges[0].source_range_m, ranges[0].source_haze_m
+        cameras = [
+            *cameras,
+            at_range(cameras[0], own_m, source_haze_m=haze_m and min(haze_m, own_m)),
+        ]
     with warnings.catch_warnings(action="ignore"):  # The grid's notes say the same.
         mixes = [recommended(camera).simulator for camera in cameras]
         return Turbulence(OneOf(mixes) if len(mixes) > 1 else mixes[0])

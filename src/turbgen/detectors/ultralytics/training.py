@@ -62,6 +62,8 @@ def own_settings(job: TrainingJob) -> dict[str, Any]:
         return {}
     args = yolo_model.read_checkpoint(job.weights_file)[0].args
     own = {key: args[key] for key in OWN_SETTINGS if args.get(key) is not None}
+    if own.get("multi_scale") is True:  # Earlier releases had a switch for this range.
+        own["multi_scale"] = 0.5
     if args.get("rect"):  # ultralytics then leaves these out.
         own |= dict.fromkeys(("mosaic", "mixup", "cutmix"), 0.0)
     if args.get("epochs") and "close_mosaic" in args:

@@ -80,13 +80,14 @@ def _refuse_foreign_files(out: Path, images: dict[str, str]) -> None:
         if is_clutter(name.partition("/")[0]) or (is_clutter(path.name) and ".git" not in name):
             continue
         if name in listed:
-            ours = (listed[name] or images.get(name)) == sha256_if_readable(path)
+            is_same = (listed[name] or images.get(name)) == sha256_if_readable(path)
+            ours = is_same or path.is_symlink()
         else:
             is_cache = path.suffix in TRAINER_CACHES and _beside_our_files(name, listed)
             ours = is_cache or (name == RECORD and bool(listed))
         if not ours:
             raise TurbgenError(
-                f"{path} was not written by `turbgen export`, or was edited since. "
+                f"{path} was not written by `turbgen export`, or may have been edited since. "
                 "Move it away, or choose another --out."
             )
 
