@@ -8,7 +8,13 @@ from turbgen.errors import TurbgenError, some_of
 from turbgen.files import folded
 from turbgen.labels.label import class_key, encode_labels
 from turbgen.sources.classes import choose_classes
-from turbgen.sources.dataset import FIRST_READING, LATEST_READING, Dataset, SourceFrame
+from turbgen.sources.dataset import (
+    FIRST_READING,
+    LATEST_READING,
+    SECOND_READING,
+    Dataset,
+    SourceFrame,
+)
 from turbgen.sources.flir import FLIR_TERMS, STUDY_CLASSES, flir_pixel_file, flir_release
 from turbgen.sources.images import image_size, is_plain
 from turbgen.sources.labels import LabelRules
@@ -47,6 +53,7 @@ def read_dataset(
         and all(class_key(each.name) == folded(each.name.strip()) for each in listing.categories)
         and all(f.frame_id is None and is_plain(f"{at.images}/{f.pixel_file}") for f in frames)
     )
+    needed = max(FIRST_READING if reads_as_at_first else SECOND_READING, listing.reading)
     title, terms = _credit(listing, at.flir, frames)
     return Dataset(
         annotations=at.annotations,
@@ -57,7 +64,7 @@ def read_dataset(
         licenses=listing.licenses,
         title=title,
         terms=terms,
-        reading=FIRST_READING if reads_as_at_first else reading,
+        reading=min(needed, reading),
         notes=[f"{at.annotations}: {note}" for note in (*listing.notes, *notes)],
     )
 

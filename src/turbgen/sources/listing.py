@@ -11,6 +11,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from turbgen.sources.dataset import FIRST_READING
+
 Id = int | float | str
 # The bounds keep out "inf" and "nan", which numbers written as text may be.
 Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
@@ -68,6 +70,8 @@ class Listing:
     title: str = ""
     kind: str = "a COCO dataset"
     """What to call it if it has no title."""
+    reading: int = FIRST_READING
+    """The earliest rules by which its format's reader gives this listing."""
     notes: list[str] = field(default_factory=list)
     licenses: list[Any] = field(default_factory=list)
 
