@@ -54,6 +54,7 @@ def write_sources(root: Path, count: int) -> dict[str, Path]:
 
 
 def seconds_to_read(source: Path, count: int) -> float:
+    source.touch()  # Or a video's count would be remembered.
     start = time.process_time()
     assert len(Source(source).read("test").frames) == count
     return time.process_time() - start

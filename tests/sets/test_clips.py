@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from tiny_sources import fail, pixels, read_json, succeed, write_image
+from tiny_sources import fail, invoke, pixels, read_json, succeed, write_image
 
 
 def frames_in(folder):
@@ -91,3 +91,14 @@ def test_a_file_of_several_bands_is_refused(tmp_path):
     cv2.imwritemulti(str(tmp_path / "source/a.tif"), [pixels(0), pixels(1)])
     where = "--source", tmp_path / "source", "--out", tmp_path
     assert "holds 2 frames or bands" in fail("make-test", "--sim", "clean", *where)
+
+
+@pytest.mark.parametrize(("step", "has_note"), [(1, False), (40, True)])
+def test_names_that_may_be_times_get_a_note(tmp_path, step, has_note):
+    for number in range(3):
+        write_image(tmp_path / f"clip/{1_600_000_000_000 + step * number}.png", pixels(0))
+    where = "--source", tmp_path / "clip", "--out", tmp_path
+    result = invoke("make-test", "--sim", "geometric", "--fps", 25, *where)
+
+    assert result.exit_code == 0
+    assert ("moves on by 1.6 s" in result.output) == has_note

@@ -1,9 +1,10 @@
 """Takes an image, a folder or a video through a simulator, with no labels."""
 
 import errno
+import os
 import sys
 from collections.abc import Callable, Generator, Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from joblib import cpu_count
 from tqdm import tqdm
 
 from turbgen.apply.frames import ClipWindows, Exposure, exposures, render
-from turbgen.apply.outputs import encode_image, is_video, output_files
+from turbgen.apply.outputs import claimed, encode_image, is_video, output_files
 from turbgen.apply.threads import map_in_threads
 from turbgen.errors import TurbgenError, counted, some_of
 from turbgen.files import write_atomically
@@ -45,7 +46,9 @@ def apply_simulator(
         fps = float(footage.fps) if footage.fps else simulator.fps
     fps = fps or None
     streams = Streams(simulator.filmed_at(fps), seed, "apply", exact=False)
-    is_film = not isinstance(footage, Images)
+    video = None if isinstance(footage, Images) else footage
+    is_film, notes = video is not None, list(video.contents.repairs) if video else []
+    claim = partial(claimed, footage, out, files, overwrite=overwrite)
     rendered = partial(render, streams=streams, windows=ClipWindows(footage), is_video=is_film)
     frames = exposures(footage, filmed=fps is not None)
 
@@ -62,16 +65,21 @@ def apply_simulator(
         except TurbgenError as error:
             return str(error) if exposure.name in str(error) else f"{exposure.name}: {error}"
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, data)
+        with claim() if len(files) == 1 else nullcontext():
+            if not overwrite and os.path.lexists(file):
+                raise TurbgenError(f"Another run has written {file}. Choose another --out.")
+            write_atomically(file, data)
         return None
 
     try:
         if is_video(out):
             rate = _rate_of_one_clip(footage, footage.fps or fps)
-            sound_from = None if isinstance(footage, Images) else footage.path
             with run(timed_frame, frames) as results:
-                return write_video(out, results, rate, sound_from=sound_from)
-        with run(write_frame, zip(frames, files, strict=False)) as results:
+                return notes + write_video(out, results, rate, source=video, claim=claim())
+        with (
+            claim() if len(files) > 1 else nullcontext(),
+            run(write_frame, zip(frames, files, strict=False)) as results,
+        ):
             faults = [fault for fault in results if fault]
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -86,7 +94,7 @@ def apply_simulator(
             f"{counted(len(faults), 'frame')} could not be used, and "
             f"{footage.count - len(faults):,} were written.\n" + some_of(faults, separator="\n")
         )
-    return []
+    return notes
 
 
 def _counted(

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from fractions import Fraction
 from functools import cache, partial
 from threading import Lock
 from typing import NamedTuple
@@ -27,7 +26,8 @@ class Exposure(NamedTuple):
     name: str
     clip: str | None
     number: int = 0
-    time_s: Fraction | None = None
+    """Its time in its clip, in frames."""
+    time_s: float | None = None
 
 
 def exposures(footage: Footage, *, filmed: bool) -> Iterator[Exposure]:
@@ -37,11 +37,11 @@ def exposures(footage: Footage, *, filmed: bool) -> Iterator[Exposure]:
         for file, name in zip(footage.files, footage.names, strict=True):
             folder = name.rpartition("/")[0]
             place = (folder, counts[folder]) if filmed else (None, 0)
-            yield Exposure(partial(read_still, file), name, *place)
+            yield Exposure(partial(read_still, file, alpha=True), name, *place)
             counts[folder] += 1
     else:
-        clip = footage.path.name
-        for number, (time_s, image) in enumerate(footage.timed_frames()):
+        clip, numbers = footage.path.name, footage.contents.timeline.numbers
+        for number, (time_s, image) in zip(numbers, footage.timed_frames(), strict=True):
             yield Exposure(partial(np.asarray, image), f"{clip}/{number}", clip, number, time_s)
 
 
@@ -65,9 +65,9 @@ class ClipWindows:
         sample = clip_sample(count)
 
         def read() -> Iterator[np.ndarray]:
-            for frame in frames:
+            for place, frame in enumerate(frames):
                 with suppress(TurbgenError):  # It is reported when it is rendered.
-                    yield from [frame.read()] if frame.number in sample else ()
+                    yield from [frame.read()] if place in sample else ()
 
         return clip_window(read(), depth)
 
@@ -101,7 +101,11 @@ def render(
     else:
         pixels = tones.written(frame.image if tones.window else rounded(frame.image, image.dtype))
     if has_alpha and suffix in HOLD_ALPHA:
-        narrowing = 257 if (whole.itemsize, pixels.itemsize) == (2, 1) else 1
         alpha = whole[..., 3] if frame.scale == 1 else shrink_mask(whole[..., 3], frame.scale)
-        return np.dstack([pixels, (alpha / narrowing).astype(pixels.dtype)])
+        share = (alpha / _opaque(alpha.dtype)).clip(0, 1)
+        return np.dstack([pixels, rounded(share * _opaque(pixels.dtype), pixels.dtype)])
     return pixels
+
+
+def _opaque(dtype: np.dtype) -> int:
+    return 1 if dtype.kind == "f" else int(np.iinfo(dtype).max)

@@ -1,20 +1,25 @@
 """Where each frame goes, what that file can hold, and what must not be replaced."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from turbgen.errors import TurbgenError, counted
+from turbgen.files import locked
 from turbgen.footage.reader import IMAGE_SUFFIXES, Footage, Images
+from turbgen.footage.sound import CONTAINERS
 from turbgen.footage.video import VIDEO_SUFFIXES
-from turbgen.footage.video_writer import CONTAINERS, LOSSLESS
+from turbgen.footage.video_writer import LOSSLESS
 from turbgen.sets.render.png import encode_png
+from turbgen.sources import tiff
 
-HOLD_FLOATS = {".tif", ".tiff"}
+HOLD_FLOATS = {*tiff.SUFFIXES}
 HOLD_16_BITS = {*HOLD_FLOATS, ".png", ".pgm", ".ppm", LOSSLESS}
-HOLD_ALPHA = {*HOLD_FLOATS, ".png", ".webp", ".bmp"}
+HOLD_ALPHA = {*HOLD_FLOATS, ".png", ".webp", ".bmp", LOSSLESS}
 _BEST = [cv2.IMWRITE_JPEG_QUALITY, 100]
 
 
@@ -45,6 +50,23 @@ def output_files(footage: Footage, out: Path, *, overwrite: bool) -> list[Path]:
     return files
 
 
+@contextmanager
+def claimed(footage: Footage, out: Path, files: list[Path], *, overwrite: bool) -> Iterator[None]:
+    """Keeps other runs from ``files``, and looks again at what they have written meanwhile."""
+    with ExitStack() as stack:
+        if len(files) == 1:  # It is only held while a finished file gets its name.
+            stack.enter_context(locked(files[0], wait=True))
+        else:
+            try:  # Inside the folder, as the one above it may be read-only.
+                stack.enter_context(locked(out / "apply"))
+            except TurbgenError as error:
+                raise TurbgenError(
+                    f"Another run is writing {out}. Wait for it to end, or choose another --out."
+                ) from error
+        output_files(footage, out, overwrite=overwrite)
+        yield
+
+
 def _refuse_old_tail(out: Path, count: int) -> None:
     if os.path.lexists(later := out / f"{count + 1:06d}.png"):
         raise TurbgenError(
@@ -57,6 +79,8 @@ def encode_image(image: np.ndarray, suffix: str) -> bytes:
     """Without loss or, in JPEG, with the least."""
     if suffix == ".png":
         return encode_png(image)
+    if suffix in tiff.SUFFIXES:
+        return tiff.encode_tiff(image)
     if (suffix, image.ndim) in ((".pgm", 3), (".ppm", 2)):
         raise TurbgenError("A .pgm file holds greys, and a .ppm file colours. Write a .png.")
     is_written, data = cv2.imencode(suffix, image, _BEST if suffix in (".jpg", ".jpeg") else [])

@@ -39,13 +39,13 @@ def read_clip(
 ) -> Clip:
     """``count`` frames from ``start``, cut to ``region`` or else to the middle of a large frame."""
     footage = open_footage(path)
-    if (left := max(footage.count - start, 0)) < FEWEST_FRAMES:
+    if (left := max(footage.count_up_to(start + FEWEST_FRAMES) - start, 0)) < FEWEST_FRAMES:
         raise TurbgenError(
             f"{path} is too short: it has {counted(left, 'frame')}"
             f"{f' from --start {start}' * bool(start)}, and at least {FEWEST_FRAMES} are needed "
             "to tell the air's motion from the scene."
         )
-    if not (rate := fps or footage.fps):
+    if not (rate := fps or footage.stated_fps):
         raise TurbgenError(f"{path} does not state its frame rate. Give it with --fps.")
     frames, first = [], None
     for number, image in enumerate(islice(footage.frames(), start, start + count), start):

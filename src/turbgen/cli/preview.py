@@ -69,7 +69,7 @@ def preview(
     """
     footage = open_footage(image) if image else None
     if is_animated := out.suffix.lower() in ANIMATIONS:
-        fps = float(footage.fps) if footage and footage.fps else choice.fps or _ANIMATION_FPS
+        fps = float((footage and footage.stated_fps) or choice.fps or _ANIMATION_FPS)
         choice = choice.with_default_fps(fps)
     elif click.get_current_context().get_parameter_source("frames") is ParameterSource.COMMANDLINE:
         raise TurbgenError("--frames would have no effect on a picture. Name a .gif with --out.")
@@ -79,7 +79,7 @@ def preview(
         raise TurbgenError(f"The picture would overwrite {out}. Name another file with --out.")
     check_replaceable(out, overwrite=overwrite)
     images: Iterable[np.ndarray] = footage.frames() if footage else [demo_scene().image]
-    if not footage or footage.count == 1:
+    if not footage or footage.count_up_to(2) == 1:
         images = repeat(next(iter(images)))
     for note in dict.fromkeys(note for simulator in simulators for note in simulator.notes()):
         click.echo(f"Note: {note}", err=True)

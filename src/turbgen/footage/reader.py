@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from turbgen.errors import TurbgenError
-from turbgen.footage.video import VIDEO_SUFFIXES, Video
+from turbgen.footage.video import Video, is_video_file
 from turbgen.sources.images import read_still
 from turbgen.sources.names import natural_order
 
@@ -24,10 +24,14 @@ class Images:
     path: Path
     files: tuple[Path, ...]
     fps: Fraction | None = None
+    stated_fps: Fraction | None = None
 
     @property
     def count(self) -> int:
         return len(self.files)
+
+    def count_up_to(self, most: int) -> int:
+        return min(self.count, most)
 
     @property
     def names(self) -> list[str]:
@@ -41,7 +45,10 @@ class Images:
 
 
 Footage = Images | Video
-"""Each has ``path``, ``count``, ``fps`` and ``frames()``, which holds one frame at a time."""
+"""Each has ``path``, ``count``, ``fps`` and ``frames()``, which holds one frame at a time.
+
+A video is decoded for ``count`` and ``fps``, but not for ``count_up_to`` and ``stated_fps``.
+"""
 
 
 def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
@@ -51,7 +58,8 @@ def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
         return Images(path, files)
     if not path.exists():
         raise TurbgenError(f"{path}: missing.")
-    return Video.open(path) if path.suffix.lower() in VIDEO_SUFFIXES else Images(path, (path,))
+    is_video = path.suffix.lower() not in IMAGE_SUFFIXES and is_video_file(path)
+    return Video.open(path) if is_video else Images(path, (path,))
 
 
 def _images_in(folder: Path, subfolders: bool, above: tuple[Path, ...] = ()) -> Iterator[Path]:

@@ -1,141 +1,188 @@
-"""Reading a local video file, frame by frame."""
+"""Reading a local video file, frame by frame, as a player shows it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, counted
+from turbgen.footage import pictures
+from turbgen.footage.ffmpeg import decoded, is_live, opened, pyav
+from turbgen.footage.timeline import Stamp, Timeline
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
-    | {".wmv", ".asf", ".flv", ".ogv", ".mxf", ".y4m", ".gif"}
+    | {".wmv", ".asf", ".flv", ".ogv", ".mxf", ".y4m", ".gif", ".3gp", ".h264", ".h265", ".mjpeg"}
 )
-_MAX_FRAME_PIXELS = 2**26
-# FFmpeg goes by content, and would follow a playlist called clip.mp4 to other files and hosts.
-_LOCAL_ONLY = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,yuv4mpegpipe,gif",
-}
+_STILLS_IN_MP4 = (".avif", ".heic", ".heif")
 _SLACK_S = 0.25
 """How far short of its stated length a whole file may end: sound is padded, for one."""
 
-TimedFrame = tuple[Fraction | None, np.ndarray]
+TimedFrame = tuple[float | None, np.ndarray]
 """The time in seconds at which a frame is shown, unless that goes by its number, and its pixels."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """What only decoding tells: a packet may hold a frame, half of one, or none."""
+
+    timeline: Timeline
+    look: pictures.Look
+    has_alpha: bool
+    repairs: list[str]
+    """What a player does to show its frames, as notes for the user."""
+    is_as_before: bool
+    """Whether 0.2.0 read the same pixels."""
 
 
 @dataclass(frozen=True)
 class Video:
-    """A video file. ``fps`` is the mean rate, or None if the file gives none."""
+    """A video file. ``stated_fps`` is the mean rate that it gives, if any."""
 
     path: Path
-    count: int
-    fps: Fraction | None
+    stated_fps: Fraction | None
 
     @classmethod
     def open(cls, path: Path) -> "Video":
-        """Counts the frames without decoding them, and refuses a file that is cut short."""
+        """Decodes nothing. Refuses a file that ends before the length that it states."""
         with opened(path) as (container, stream):
-            count, end_s, is_cut = 0, 0.0, False
-            for packet in container.demux():
-                if (start := packet.dts if packet.pts is None else packet.pts) is not None:
-                    end_s = max(end_s, float((start + (packet.duration or 0)) * packet.time_base))
-                if packet.stream.index == stream.index and packet.size:
-                    count += not packet.is_discard
-                    is_cut = packet.is_corrupt
             fps = stream.average_rate or stream.guessed_rate
-            stated_s = (container.duration or 0) / 1e6
-            if fps and container.format.name == "avi":  # FFmpeg shortens a cut one's duration.
-                stated_s = float(stream.frames * stream.time_base)
-            if not count or is_cut or end_s < stated_s - _SLACK_S - (1 / fps if fps else 0):
-                raise TurbgenError(
-                    f"{path} is cut short: it ends after {end_s:.1f} of {stated_s:.1f} s. "
-                    "Copy or download it again."
-                )
-            return cls(path, count, fps)
+            if stated_s := _stated_length_s(container, stream):
+                end_s, is_cut = _end(container, stream)
+                if is_cut or end_s < stated_s - _SLACK_S - (1 / fps if fps else 0):
+                    raise TurbgenError(
+                        f"{path} is cut short: it ends after {end_s:.1f} of {stated_s:.1f} s. "
+                        "Copy or download it again."
+                    )
+            return cls(path, fps)
 
-    def frames(self) -> Iterator[np.ndarray]:
-        """Upright, in uint8 or uint16: (H, W) if stored as grey, or else (H, W, 3) in BGR order."""
-        return (image for _, image in self.timed_frames())
+    @cached_property
+    def contents(self) -> Contents:
+        """Decodes the whole file, once in a process."""
+        status = self.path.stat()
+        return _contents(self, status.st_ino, status.st_size, status.st_mtime_ns)
 
-    def timed_frames(self) -> Iterator[TimedFrame]:
+    @property
+    def count(self) -> int:
+        return len(self.contents.timeline.times_s)
+
+    @property
+    def fps(self) -> Fraction | None:
+        return self.contents.timeline.fps
+
+    def count_up_to(self, most: int) -> int:
+        """Quick, however long the video."""
+        with opened(self.path) as (container, stream):
+            return sum(1 for _ in islice(self._decoded(container, stream), most))
+
+    def frames(self, *, alpha: bool = False, as_before: bool = False) -> Iterator[np.ndarray]:
+        """Upright, in uint8 or uint16: (H, W) if stored as grey, or else BGR or BGRA.
+
+        ``as_before`` gives the pixels of 0.2.0, for its manifests.
+        """
         with opened(self.path) as (container, stream):
             reformatter = pyav().video.reformatter.VideoReformatter()
-            size, count = None, 0
-            has_times = container.format.name != "avi"  # Its times are in the order of decoding.
-            for frame in container.decode(stream):
-                if (frame.width, frame.height) != (size := size or (frame.width, frame.height)):
-                    raise TurbgenError(f"{self.path} changes its frame size. Split it there.")
-                time_s = (
-                    frame.pts * frame.time_base if has_times and frame.pts is not None else None
-                )
-                if (count := count + 1) > self.count:
-                    break
-                yield time_s, _upright(_pixels(frame, reformatter), frame)
-        if count != self.count:
-            raise TurbgenError(
-                f"{self.path} is damaged: it does not decode to its {self.count:,} frames. "
-                "Copy it again, or encode what is left as a new video."
-            )
+            frames = self._decoded(container, stream)
+            if not as_before:
+                stream.thread_count = 1  # With more, a damaged frame is mended otherwise.
+                frames = pictures.deinterlaced(pictures.uniform(frames))
+            for frame in frames:
+                yield pictures.pixels(frame, reformatter, alpha=alpha, as_before=as_before)
+
+    def timed_frames(self) -> Iterator[TimedFrame]:
+        """With alpha, if anything is transparent."""
+        frames = self.frames(alpha=self.contents.has_alpha)
+        for time_s in self.contents.timeline.times_s:
+            if (image := next(frames, None)) is None:
+                raise TurbgenError(f"{self.path} changed while it was read. Run the command again.")
+            yield time_s, image
+
+    def _decoded(self, container: Any, stream: Any) -> Iterator[Any]:
+        frames = (frame for frame in decoded(self.path, container, stream) if frame is not None)
+        if (first := next(frames, None)) is None:
+            raise _no_frames(self.path)
+        yield first
+        yield from frames
 
 
-def pyav() -> Any:
+def is_video_file(path: Path) -> bool:
+    """By its name, or else by its content."""
+    if (suffix := path.suffix.lower()) in (*VIDEO_SUFFIXES, *_STILLS_IN_MP4):
+        return suffix in VIDEO_SUFFIXES
     try:
-        import av
-    except ImportError as error:
-        raise TurbgenError("Video files need PyAV: pip install 'turbgen[video]'.") from error
-    return av
+        with opened(path):
+            return True
+    except TurbgenError:
+        return False
 
 
-def exact_scaling() -> Any:
-    """Without these flags, conversions depend on the processor, and greys take on a tint."""
-    how = pyav().video.reformatter.Interpolation
-    return how.BILINEAR | how.ACCURATE_RND | how.BITEXACT | how.FULL_CHR_H_INT
+@lru_cache(maxsize=2)
+def _contents(video: Video, *_version: int) -> Contents:
+    stamps: list[Stamp] = []
+    forms, look, damaged = set(), None, 0
+    has_alpha = is_interlaced = converts_anew = False
+    with opened(video.path) as (container, stream):
+        stream.thread_count, tick_s = 1, stream.time_base
+        reformatter = pyav().video.reformatter.VideoReformatter()
+        for frame in decoded(video.path, container, stream):
+            if frame is None:
+                damaged += bool(stamps)  # A recording may start anywhere.
+                continue
+            ticks = frame.dts if frame.pts is None else frame.pts
+            time_s = None if ticks is None else float(ticks * tick_s)
+            stamps.append((time_s, float(max(frame.duration, 0) * tick_s)))
+            forms.add(pictures.form_of(frame))
+            look = look or pictures.Look.of(frame, stream)
+            has_alpha = has_alpha or pictures.is_transparent(frame, reformatter)
+            is_interlaced |= frame.interlaced_frame
+            converts_anew = converts_anew or not pictures.converts_as_before(frame)
+            damaged += frame.is_corrupt
+        if look is None:
+            raise _no_frames(video.path)
+        if container.format.name == "avi":  # Its times are in the order of decoding.
+            in_order = iter(sorted(time_s for time_s, _ in stamps if time_s is not None))
+            stamps = [(next(in_order, None), duration_s) for _, duration_s in stamps]
+        timeline = Timeline.of(stamps, video.stated_fps, is_live=is_live(container))
+    repairs = {
+        "The video is interlaced, and was deinterlaced.": is_interlaced,
+        "The video changes its size or depth. All frames got those of the first.": len(forms) > 1,
+        f"The video has {counted(damaged, 'damaged frame')}, mended or left out.": damaged,
+    }
+    notes = [note for note, applies in repairs.items() if applies]
+    return Contents(
+        timeline=timeline,
+        look=look,
+        has_alpha=has_alpha,
+        repairs=notes,
+        is_as_before=not (notes or converts_anew),
+    )
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[tuple[Any, Any]]:
-    """PyAV's container, and its first stream of moving pictures."""
-    av = pyav()
-    failure = av.FFmpegError  # A reader may be closed as Python exits, when the module is empty.
-    if not path.is_file():
-        raise TurbgenError(f"{path} is not a file.")
-    try:
-        with av.open(
-            f"file:{path.absolute()}", container_options=_LOCAL_ONLY, metadata_errors="replace"
-        ) as container:
-            cover = av.stream.Disposition.attached_pic
-            stream = next((s for s in container.streams.video if not s.disposition & cover), None)
-            if stream is None or stream.codec_context is None:
-                raise TurbgenError(f"{path} holds no video that can be read.")
-            if stream.width * stream.height > _MAX_FRAME_PIXELS:
-                raise TurbgenError(f"{path} is above the limit of {_MAX_FRAME_PIXELS:,} pixels.")
-            yield container, stream
-    except failure as error:
-        raise TurbgenError(
-            f"{path} is truncated, damaged or not a video ({error.strerror})."
-        ) from error
+def _no_frames(path: Path) -> TurbgenError:
+    return TurbgenError(f"{path} is damaged or cut short: none of its frames can be decoded.")
 
 
-def _pixels(frame: Any, reformatter: Any) -> np.ndarray:
-    form = frame.format
-    is_deep = form.components[0].bits > 8
-    is_grey = form.name.startswith(("gray", "ya", "mono"))
-    wanted = (("bgr24", "bgr48le"), ("gray", "gray16le"))[is_grey][is_deep]
-    if form.name != wanted:
-        frame = reformatter.reformat(frame, format=wanted, interpolation=exact_scaling(), threads=1)
-    return np.array(frame.to_ndarray())
+def _stated_length_s(container: Any, stream: Any) -> float:
+    """0 for a recording that may stop anywhere. An MP4 in fragments counts no frames."""
+    name = container.format.name
+    if is_live(container) or (name.startswith("mov") and not stream.frames):
+        return 0
+    if name == "avi":  # FFmpeg shortens a cut one's duration.
+        return float(stream.frames * stream.time_base)
+    return float(container.duration or 0) / 1e6
 
 
-def _upright(image: np.ndarray, frame: Any) -> np.ndarray:
-    """Phones store what the sensor saw, with a matrix that turns or mirrors it for display."""
-    if (stored := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return image
-    (a, b), (c, d) = np.frombuffer(stored, np.int32).reshape(3, 3)[:2, :2].tolist()
-    if abs(b) > abs(a):
-        image, a, d = image.swapaxes(0, 1), c, b
-    return np.ascontiguousarray(image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1])
+def _end(container: Any, stream: Any) -> tuple[float, bool]:
+    """When the last packet of any stream ends, and whether the last of the video is cut."""
+    end_s, is_cut = 0.0, False
+    for packet in container.demux():
+        if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+            end_s = max(end_s, float((start + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index == stream.index and packet.size:
+            is_cut = packet.is_corrupt
+    return end_s, is_cut

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from turbgen.errors import TurbgenError
 from turbgen.files import atomic_file
-from turbgen.footage.video import opened
+from turbgen.footage.ffmpeg import opened
 from turbgen.footage.video_writer import write_video
 
 ANIMATIONS = (".gif", ".webp", ".mp4")

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
+from statistics import median_low
 
 import numpy as np
 
@@ -23,6 +25,22 @@ def refuse_unordered_clips(dataset: Dataset) -> None:
             )
 
 
+def notes_on_steps(dataset: Dataset, fps: float) -> list[str]:
+    """A number in a name may be a time, or a count of every tenth frame. Only the user knows."""
+    clips = defaultdict(list)
+    for frame in dataset.frames:
+        if frame.frame_id is None and frame.video_id is None:
+            clips[frame.clip].append(frame.number)
+    steps = [[b - a for a, b in pairwise(sorted(numbers))] for numbers in clips.values()]
+    if (step := max(map(median_low, filter(None, steps)), default=1)) == 1:
+        return []
+    return [
+        f"The numbers in the frames' names are about {step:,} apart, so at {fps:g} frames a "
+        f"second the air moves on by {step / fps:.3g} s between them. If the names are times, "
+        'number the files 1, 2, 3, or give each image a "frame_id".'
+    ]
+
+
 def other_rates(dataset: Dataset, fps: float) -> list[float]:
     """Those that the source states."""
     rates = {frame.fps for frame in dataset.frames}
@@ -38,6 +56,6 @@ def clip_windows(dataset: Dataset, depth: int) -> dict[str, Window]:
     def sample(frames: list[SourceFrame]) -> Iterator[np.ndarray]:
         for place in clip_sample(len(frames)):
             with suppress(TurbgenError):  # It is reported when it is rendered.
-                yield read_image(dataset.images / frames[place].pixel_file)
+                yield read_image(dataset.images / frames[place].pixel_file, None, dataset.reading)
 
     return {c: window for c, each in clips.items() if (window := clip_window(sample(each), depth))}

@@ -171,6 +171,7 @@ class _Part:
 
     def _timing(self, fps: float) -> dict[str, Any]:
         clips.refuse_unordered_clips(self.dataset)
+        self.dataset.notes.extend(clips.notes_on_steps(self.dataset, fps))
         rates = clips.other_rates(self.dataset, fps)
         if rates and self.settings.own_rates:
             return {"own_rates": True}

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import folded
 from turbgen.labels.label import class_key, encode_labels
+from turbgen.sources import tiff
 from turbgen.sources.classes import choose_classes
 from turbgen.sources.dataset import (
     FIRST_READING,
@@ -16,7 +17,7 @@ from turbgen.sources.dataset import (
     SourceFrame,
 )
 from turbgen.sources.flir import FLIR_TERMS, STUDY_CLASSES, flir_pixel_file, flir_release
-from turbgen.sources.images import image_size, is_plain
+from turbgen.sources.images import image_size, reading_for
 from turbgen.sources.labels import LabelRules
 from turbgen.sources.listing import Annotation, Id, ListedImage, Listing, Location, id_key
 from turbgen.sources.names import flir_video, name_inside, output_names
@@ -33,7 +34,7 @@ def read_dataset(
 ) -> Dataset:
     """The frames of ``at`` with the labels of ``classes``: names, ``["all"]``, or by default all
     but in FLIR's layouts, where they are the study's."""
-    listing = at.read()
+    listing = at.as_of(reading).read()
     try:
         if not listing.images:
             raise TurbgenError("it lists no images. Check that it is the right file.")
@@ -51,9 +52,10 @@ def read_dataset(
     reads_as_at_first = reading == FIRST_READING or (
         not rules.used_later_rule
         and all(class_key(each.name) == folded(each.name.strip()) for each in listing.categories)
-        and all(f.frame_id is None and is_plain(f"{at.images}/{f.pixel_file}") for f in frames)
+        and all(frame.frame_id is None for frame in frames)
     )
     needed = max(FIRST_READING if reads_as_at_first else SECOND_READING, listing.reading)
+    needed = max(needed, _reading_for_pixels(at, frames, reading))
     title, terms = _credit(listing, at.flir, frames)
     return Dataset(
         annotations=at.annotations,
@@ -67,6 +69,15 @@ def read_dataset(
         reading=min(needed, reading),
         notes=[f"{at.annotations}: {note}" for note in (*listing.notes, *notes)],
     )
+
+
+def _reading_for_pixels(at: Location, frames: list[SourceFrame], reading: int) -> int:
+    needed = FIRST_READING
+    for frame in frames if reading > FIRST_READING else ():
+        # Only a TIFF needs more than the second, and its name tells without opening it.
+        if needed == FIRST_READING or frame.pixel_file.lower().endswith(tiff.SUFFIXES):
+            needed = max(needed, reading_for(f"{at.images}/{frame.pixel_file}"))
+    return needed
 
 
 def video_of(image: ListedImage, file_name: str) -> str | None:

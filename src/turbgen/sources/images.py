@@ -9,29 +9,34 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image
 
 from turbgen.errors import TurbgenError
-from turbgen.sources.dataset import FIRST_READING, LATEST_READING
+from turbgen.sources import tiff
+from turbgen.sources.dataset import FIRST_READING, LATEST_READING, SECOND_READING
 from turbgen.sources.video_frames import is_video_frame, video_frame_bytes
 
 MAX_FRAME_PIXELS = 2**26
 MAX_FILE_BYTES = 2**30
 
 _PNG = b"\x89PNG"
+_TIFF_READING = 3
+"""Until then, OpenCV read TIFFs."""
 _ORIENTATION = 0x112
 _AS_DISPLAYED = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
 
 
-def read_image(path: Path | str, size: tuple[int, int] | None = None) -> np.ndarray:
+def read_image(
+    path: Path | str, size: tuple[int, int] | None = None, reading: int = LATEST_READING
+) -> np.ndarray:
     """``decode_image`` of a file, with errors that name it."""
     with _naming(path):
-        return decode_image(read_image_bytes(path), size)
+        return decode_image(read_image_bytes(path, reading), size, reading)
 
 
-def read_image_bytes(path: Path | str) -> bytes:
+def read_image_bytes(path: Path | str, reading: int = LATEST_READING) -> bytes:
     if is_video_frame(path):
-        return video_frame_bytes(path)
+        return video_frame_bytes(path, reading)
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path a frame is slow)
             if file.seek(0, 2) > MAX_FILE_BYTES:
@@ -45,29 +50,28 @@ def read_image_bytes(path: Path | str) -> bytes:
 
 
 def decode_image(
-    data: bytes, size: tuple[int, int] | None = None, reading: int = LATEST_READING
+    data: bytes,
+    size: tuple[int, int] | None = None,
+    reading: int = LATEST_READING,
+    *,
+    alpha: bool = False,
 ) -> np.ndarray:
     """Pixels at full depth, shaped (H, W) or (H, W, C) in OpenCV's BGR order.
 
     EXIF orientation is applied, unless only the stored pixels have ``size``, the (width, height)
-    that the labels were drawn on.
+    that the labels were drawn on. A PNG's alpha channel is kept, and with ``alpha`` any
+    transparency.
     """
     if not data:
         raise TurbgenError("empty")
     if _is_cut_jpeg(data) or (data.startswith(_PNG) and data.rfind(b"IEND") < 0):
         raise TurbgenError("truncated")
-    if header := _header(data):
-        check_size(*header.size)
-    has_alpha = _is_png_with_alpha(data)
-    image = _decode(data, cv2.IMREAD_UNCHANGED if has_alpha else _AS_DISPLAYED)
-    # OpenCV keeps alpha only in the one mode that ignores EXIF.
-    if has_alpha and header and reading > FIRST_READING and b"eXIf" in data:
-        image = _oriented(image, _orientation(header))
+    decode = _decode_tiff if tiff.is_tiff(data) and reading >= _TIFF_READING else _decode_by_opencv
+    image = decode(data, reading, alpha=alpha, upright=True)
     height, width = image.shape[:2]
     check_size(width, height)
     if size is not None and size != (width, height):
-        unturned = _AS_DISPLAYED | cv2.IMREAD_IGNORE_ORIENTATION
-        image = _decode(data, cv2.IMREAD_UNCHANGED if has_alpha else unturned)
+        image = decode(data, reading, alpha=alpha, upright=False)
         if size != (image.shape[1], image.shape[0]):
             raise TurbgenError(
                 f"its size is {width}x{height}, but its labels are for {size[0]}x{size[1]}"
@@ -79,6 +83,11 @@ def image_size(path: Path, reading: int = LATEST_READING) -> tuple[int, int]:
     """The (width, height) that ``decode_image`` gives, from the header wherever that tells."""
     with _naming(path):
         data = read_image_bytes(path)
+        if tiff.is_tiff(data) and reading >= _TIFF_READING:
+            with tiff.main_page(data) as page:
+                is_on_its_side = page.tags.valueof(_ORIENTATION) in (5, 6, 7, 8)
+                width, height = page.imagewidth, page.imagelength
+            return (height, width) if is_on_its_side else (width, height)
         try:
             header = _header(data)
         except TurbgenError:  # It is refused if it is rendered, which a limit may prevent.
@@ -98,35 +107,39 @@ def image_size(path: Path, reading: int = LATEST_READING) -> tuple[int, int]:
 def refuse_stack(data: bytes) -> None:
     """All but the first frame of a stack or an animation would be lost."""
     count = 1
-    with suppress(OSError, ValueError), _header(data) or nullcontext() as image:
-        if image and image.format == "TIFF":
-            sizes = [page.size for page in ImageSequence.Iterator(image)]
-            count = sizes.count(sizes[0])  # Smaller pages are thumbnails.
-        elif image and image.format in ("PNG", "WEBP"):
-            count = getattr(image, "n_frames", 1)
+    if tiff.is_tiff(data):
+        count = tiff.frame_count(data)
+    else:
+        with suppress(OSError, ValueError), _header(data) or nullcontext() as image:
+            if image and image.format in ("PNG", "WEBP"):
+                count = getattr(image, "n_frames", 1)
     if count > 1:
         raise TurbgenError(f"holds {count:,} frames or bands. Save them as a folder of images")
 
 
-def read_still(path: Path) -> np.ndarray:
+def read_still(path: Path, *, alpha: bool = False) -> np.ndarray:
     """``read_image`` of a file that must hold one frame."""
     with _naming(path):
         refuse_stack(data := read_image_bytes(path))
-        return decode_image(data)
+        return decode_image(data, alpha=alpha)
 
 
-def is_plain(path: str) -> bool:
-    """Whether every reading gives this file the same pixels: 8 bits, with no alpha."""
+def reading_for(path: str) -> int:
+    """The earliest that gives this file today's pixels. All agree on 8 bits with no alpha."""
     if path.lower().endswith((".jpg", ".jpeg", ".bmp")):
-        return True
+        return FIRST_READING
+    if path.lower().endswith(tiff.SUFFIXES):
+        return _TIFF_READING
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             start = file.read(26)
     except OSError:
         start = b""
     if len(start) < 26:  # The file may be restored, and the set must then resume.
-        return path.lower().endswith(".png")
-    return start.startswith(_PNG) and start[24] <= 8 and not _is_png_with_alpha(start)
+        is_plain = path.lower().endswith(".png")
+    else:
+        is_plain = start.startswith(_PNG) and start[24] <= 8 and not _is_png_with_alpha(start)
+    return FIRST_READING if is_plain else SECOND_READING
 
 
 def check_size(width: int, height: int) -> None:
@@ -171,6 +184,37 @@ def _oriented(image: np.ndarray, orientation: int) -> np.ndarray:
         image = image.swapaxes(0, 1)
     rows, columns = (-1 if orientation in flips else 1 for flips in ((3, 4, 7, 8), (2, 3, 6, 7)))
     return np.ascontiguousarray(image[::rows, ::columns])
+
+
+def _decode_tiff(data: bytes, reading: int, *, alpha: bool, upright: bool) -> np.ndarray:
+    with tiff.main_page(data) as page:
+        check_size(page.imagewidth, page.imagelength)
+        if not tiff.holds_light(page):
+            return _decode_by_opencv(data, reading, alpha=False, upright=upright)
+        image, orientation = tiff.pixels(page), page.tags.valueof(_ORIENTATION, 1)
+    if image.ndim == 3 and not alpha:
+        image = image[..., :3]
+    return _oriented(image, orientation if upright else 1)
+
+
+def _decode_by_opencv(data: bytes, reading: int, *, alpha: bool, upright: bool) -> np.ndarray:
+    if header := _header(data):
+        check_size(*header.size)
+    if not (_is_png_with_alpha(data) or (alpha and header and header.has_transparency_data)):
+        return _decode(data, _AS_DISPLAYED | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION))
+    # OpenCV keeps alpha only in the one mode that ignores EXIF.
+    image = _decode(data, cv2.IMREAD_UNCHANGED)
+    if header and header.mode == "L":  # Nor does it know of a grey that stands for none.
+        image = np.array(header.convert("RGBA"))
+    # To find that a PNG has no EXIF, Pillow would decode it.
+    if (
+        header
+        and upright
+        and reading > FIRST_READING
+        and (header.format != "PNG" or b"eXIf" in data)
+    ):
+        image = _oriented(image, _orientation(header))
+    return image
 
 
 def _decode(data: bytes, flags: int) -> np.ndarray:

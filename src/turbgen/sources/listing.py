@@ -90,6 +90,10 @@ class Location(ABC):
     def read(self, *, labels: bool = True) -> Listing:
         """Without ``labels``, only the images need be listed."""
 
+    def as_of(self, reading: int) -> "Location":
+        """Itself, listing by the rules of ``reading``."""
+        return self
+
     def frame_rates(self) -> list[float]:
         """Of its videos, in a format whose frames are known to follow one another."""
         return []

@@ -14,13 +14,17 @@ import numpy as np
 
 from turbgen.errors import TurbgenError
 from turbgen.footage.video import Video
+from turbgen.sources.dataset import LATEST_READING
+
+PLAYER_READING = 3
+"""From this one on, frames are repaired and timed as in a player, and deep ones are exact."""
 
 _FRAME = re.compile(r"(.+)[/\\](\d{6,})\.pnm", re.DOTALL)
 
 
 @dataclass
 class _Place:
-    video: tuple[str, int, int]
+    video: tuple[str, int, int, bool]
     frames: Iterator[np.ndarray]
     passed: int = 0
 
@@ -36,14 +40,15 @@ def is_video_frame(path: Path | str) -> bool:
     return bool((match := _FRAME.fullmatch(str(path))) and Path(match[1]).is_file())
 
 
-def video_frame_bytes(path: Path | str) -> bytes:
+def video_frame_bytes(path: Path | str, reading: int = LATEST_READING) -> bytes:
     """Seeking is not exact in every codec, so frames are quickest to read in order."""
     video, name = os.path.split(path)
     number, stat = int(name.partition(".")[0]), Path(video).stat()
-    key = video, stat.st_size, stat.st_mtime_ns
+    as_before = reading < PLAYER_READING
+    key = video, stat.st_size, stat.st_mtime_ns, as_before
     place: _Place | None = getattr(_readers, "place", None)
     if place is None or place.video != key or place.passed >= number:
-        place = _Place(key, Video.open(Path(video)).frames())
+        place = _Place(key, Video.open(Path(video)).frames(as_before=as_before))
     _readers.place = None  # If decoding fails, the next call starts again.
     for image in place.frames:
         place.passed += 1

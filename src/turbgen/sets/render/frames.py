@@ -98,7 +98,8 @@ def render_batch(targets: list[Target], tasks: list[Task]) -> BatchResult:
 
 
 def _decode(path: str, frame: SourceFrame, target: Target) -> _Decoded:
-    data, reading = read_image_bytes(path), target.recipe.reading or FIRST_READING
+    reading = target.recipe.reading or FIRST_READING
+    data = read_image_bytes(path, reading)
     if not target.takes_first_page:
         refuse_stack(data)
     image = decode_image(data, (frame.width, frame.height), reading)

@@ -36,7 +36,8 @@ def refuse_bad_sources(surveys: list[Survey], tasks: list[Task]) -> None:
             continue
         if any(surveys[index].contents.manifest for index in targets):
             try:
-                read_image(path, (frame.width, frame.height))
+                reading = surveys[targets[0]].plan.dataset.reading
+                read_image(path, (frame.width, frame.height), reading)
             except TurbgenError as error:
                 faults.append(str(error))
     if faults:

@@ -52,9 +52,10 @@ def survey(plan: SetPlan, source_hashes: Hashes, *, overwrite: bool = False) -> 
     paths = [source + frame.pixel_file for frame in plan.dataset.frames]
     new = [path for path in paths if path not in source_hashes]
     # A video is decoded in order, on one thread.
-    hashes = (
-        map(_sha256_of_video_frame, new) if new and is_video_frame(new[0]) else sha256_of_each(new)
-    )
+    if new and is_video_frame(new[0]):
+        hashes = [_sha256_of_video_frame(path, plan.dataset.reading) for path in new]
+    else:
+        hashes = sha256_of_each(new)
     source_hashes.update(zip(new, hashes, strict=True))
     origins = []
     for frame, path in zip(plan.dataset.frames, paths, strict=True):
@@ -136,8 +137,8 @@ def _with_id(entry: Entry, frame: SourceFrame) -> Entry:
     return msgspec.structs.replace(entry, record=msgspec.structs.replace(entry.record, id=frame.id))
 
 
-def _sha256_of_video_frame(path: str) -> str | None:
+def _sha256_of_video_frame(path: str, reading: int) -> str | None:
     try:
-        return sha256_of(video_frame_bytes(path))
+        return sha256_of(video_frame_bytes(path, reading))
     except OSError:
         return None

@@ -1,15 +1,16 @@
 """Frames with no labels: a folder of images, or a video file."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from turbgen.files import sha256_of_file
-from turbgen.footage.video import VIDEO_SUFFIXES, Video
+from turbgen.footage.video import Video, is_video_file
+from turbgen.sources.dataset import FIRST_READING
 from turbgen.sources.formats.folders import files_under, is_image
 from turbgen.sources.listing import ListedImage, Listing, Location, Splits
 from turbgen.sources.names import natural_order
-from turbgen.sources.video_frames import frame_name
+from turbgen.sources.video_frames import PLAYER_READING, frame_name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,17 +23,35 @@ class ImageFolder(Location):
 
 @dataclass(frozen=True, kw_only=True)
 class VideoFile(Location):
+    follows_times: bool = True
+    """Earlier readings numbered the frames one by one, at the mean rate."""
+
+    def as_of(self, reading: int) -> Location:
+        return replace(self, follows_times=reading >= PLAYER_READING)
+
     def read(self, *, labels: bool = True) -> Listing:
         video = Video.open(self.images)
         height, width = next(video.frames()).shape[:2]
         # Not by its name, which a copy need not keep.
         video_id = f"video-{sha256_of_file(video.path)[:12]}"
-        about = {"fps": round(float(video.fps), 3)} if video.fps else None
+        contents = video.contents
+        one_by_one = video.stated_fps, list(range(video.count))
+        by_times = video.fps, list(contents.timeline.numbers)
+        fps, numbers = by_times if self.follows_times else one_by_one
+        about = {"fps": round(float(fps), 3)} if fps else None
         images = [
-            ListedImage(n, frame_name(n), width, height, video_id, frame_id=n, extra_info=about)
-            for n in range(1, video.count + 1)
+            ListedImage(n, frame_name(n), width, height, video_id, number + 1, extra_info=about)
+            for n, number in enumerate(numbers, 1)
         ]
-        return Listing(images=images, categories=[], annotations=[], kind="a video file")
+        is_as_before = by_times == one_by_one and contents.is_as_before
+        return Listing(
+            images=images,
+            categories=[],
+            annotations=[],
+            kind="a video file",
+            reading=FIRST_READING if is_as_before else PLAYER_READING,
+            notes=list(contents.repairs) if self.follows_times else [],
+        )
 
     def frame_rates(self) -> list[float]:
         fps = Video.open(self.images).fps
@@ -41,8 +60,8 @@ class VideoFile(Location):
 
 def find(path: Path) -> Splits | None:
     if path.is_file():
-        is_video = path.suffix.lower() in VIDEO_SUFFIXES
-        return Splits.unsplit(VideoFile(annotations=path, images=path)) if is_video else None
+        video = VideoFile(annotations=path, images=path)
+        return Splits.unsplit(video) if is_video_file(path) else None
     has_images = any(map(is_image, files_under(path)))
     if not has_images or possible_labels(path):
         return None
