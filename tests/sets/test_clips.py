@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 import pytest
-from tiny_sources import fail, pixels, read_json, succeed, write_image
+from tiny_sources import fail, invoke, pixels, read_json, succeed, write_image
 
 from turbgen import Geometric
 from turbgen.sets.plan import plan_test
@@ -101,3 +101,14 @@ def test_a_clean_set_that_is_planned_beside_a_filmed_one_shares_its_greys(tmp_pa
     source = Source(write_hot_clip(tmp_path / "clip"))
     clean, filmed = plan_test(source, tmp_path, [None, Geometric(fps=30)])
     assert clean.windows == filmed.windows != {}
+
+
+@pytest.mark.parametrize(("step", "has_note"), [(1, False), (40, True)])
+def test_names_that_may_be_times_get_a_note(tmp_path, step, has_note):
+    for number in range(3):
+        write_image(tmp_path / f"clip/{1_600_000_000_000 + step * number}.png", pixels(0))
+    where = "--source", tmp_path / "clip", "--out", tmp_path
+    result = invoke("make-test", "--sim", "geometric", "--fps", 25, *where)
+
+    assert result.exit_code == 0
+    assert ("moves on by 1.6 s" in result.output) == has_note
