@@ -62,9 +62,17 @@ def boxes_of(dataset):
     }
 
 
+def read_source(path, split="test"):
+    """Also checks that the reading which a manifest would record gives the same again."""
+    dataset = Source(path).read(split)
+    again = Source(path, reading=dataset.reading).read(split)
+    assert (again.frames, again.categories) == (dataset.frames, dataset.categories)
+    return dataset
+
+
 def read_boxes(path, split="test"):
-    return boxes_of(Source(path).read(split))
+    return boxes_of(read_source(path, split))
 
 
 def first_labels(path):
-    return decode_labels(Source(path).read("test").frames[0].labels)
+    return decode_labels(read_source(path).frames[0].labels)

@@ -155,8 +155,16 @@ def test_classes_are_numbered_as_asked_for(path):
 def test_annotations_of_unlisted_images_are_noted(path):
     edit_json(path, lambda coco: coco["images"].pop(0))
 
-    [note] = read(path).notes
-    assert "ignored 2 annotations" in note
+    annotations, image = read(path).notes
+    assert "ignored 2 annotations" in annotations
+    assert "passed over 1 image that no split or label file lists: in/0.png" in image
+
+
+def test_a_box_of_five_numbers_is_said_to_be_turned(path):
+    edit_json(path, each("annotations", bbox=[20, 10, 8, 4, 30]))
+
+    with pytest.raises(TurbgenError, match="may be a turned box"):
+        read(path)
 
 
 def test_masks_keypoints_and_crowds_survive(path):

@@ -1,6 +1,7 @@
 from itertools import permutations
 
 import pytest
+from labelled_frames import read_source
 from tiny_sources import (
     edit_json,
     fail,
@@ -96,6 +97,22 @@ def test_roboflow_splits_are_used_for_what_they_are(tmp_path, counts, frames):
     assert [len(coco["images"]) for coco in sets] == frames
     assert [category["name"] for category in sets[0]["categories"]] == ["car", "bike", "person"]
     succeed("reproduce", tmp_path / "val-clean/manifest.json", *where, "--name", "again")
+
+
+@pytest.mark.parametrize("place", ["", "val", "train"])
+def test_roboflows_layout_is_read_with_val_for_valid(tmp_path, place):
+    root = write_roboflow(tmp_path, train=3, val=2) / place
+
+    assert [len(read_source(root, split).frames) for split in ("train", "test")] == [3, 2]
+
+
+@pytest.mark.parametrize("folder", ["", "images"])
+def test_label_studios_project_number_is_left_out_of_a_name(tmp_path, folder):
+    path = write_coco(tmp_path / "any.json", ["images/7.png"])
+    edit_json(path, lambda coco: coco["images"][0].update(file_name="images\\12/7.png"))
+
+    dataset = Source(annotations=path, images=tmp_path / folder).read("test")
+    assert dataset.images / dataset.frames[0].pixel_file == tmp_path / "images/7.png"
 
 
 def test_all_classes_leaves_out_roboflows_dummy(tmp_path):

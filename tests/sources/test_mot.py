@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from labelled_frames import NAMES, SEEDS, first_labels, random_frames, write_frames, write_text
+from labelled_frames import (
+    NAMES,
+    SEEDS,
+    first_labels,
+    random_frames,
+    read_boxes,
+    read_source,
+    write_frames,
+    write_text,
+)
+from tiny_sources import fail
 
 from turbgen.errors import TurbgenError
 from turbgen.labels.label import decode_labels
@@ -76,3 +86,47 @@ def test_mot15s_world_coordinates_are_no_class(tmp_path, separator):
 def test_a_bad_row_is_named_by_file_and_line(tmp_path, row):
     with pytest.raises(TurbgenError, match=r"gt\.txt, line 2: "):
         first_labels(one_frame(tmp_path, "1,1,1,1,5,5,1,1,1", row))
+
+
+def test_the_eighth_of_ten_columns_is_a_class_where_it_is_no_place(tmp_path):
+    gt = one_frame(tmp_path, "1,1,3,4,5,6,1,1,-1,-1", "1,2,41,4,9,6,1,2,-1,-1")
+    write_text(tmp_path / "gt/labels.txt", "boat\nbuoy")
+
+    assert read_boxes(gt) == {"000001": [("boat", 2, 3, 5, 6), ("buoy", 40, 3, 9, 6)]}
+
+
+@pytest.mark.parametrize(
+    ("stems", "rows", "wanted"),
+    [
+        (["01", "02", "04", "05"], [1, 2, 3, 4], [1, 2, 4, None]),
+        (["cam05", "cam06", "cam07"], [5, 6], [5, 6, None]),
+        (["cam02", "cam03", "cam04"], [2, 3], [2, 3, None]),
+        (["00", "01", "02"], [0, 1], [0, 1, None]),
+        # CVAT numbers frames by their places, whatever their names.
+        (["00", "01", "02"], [1, 2], [1, 2, None]),
+        (["02", "03", "04"], [1, 2, 3], [1, 2, 3]),
+        (["01", "06", "11"], [1, 2, 3], [1, 2, 3]),
+    ],
+)
+def test_rows_reach_the_frames_that_they_number(tmp_path, stems, rows, wanted):
+    """Each box's x is its row's frame number."""
+    write_frames(tmp_path / "img1", dict.fromkeys(stems, (30, 20, [])))
+    write_text(tmp_path / "gt/gt.txt", "".join(f"{n},1,{n + 1},1,5,5,1,1,1\n" for n in rows))
+
+    boxes = read_boxes(tmp_path)
+    assert [boxes[stem][0][1] if boxes[stem] else None for stem in stems] == wanted
+
+
+def test_seqinfo_is_read_with_any_line_ending(tmp_path):
+    one_frame(tmp_path, "1,1,1,1,5,5,1,1,1")
+    write_text(tmp_path / "seqinfo.ini", "[Sequence]\rframeRate=12\rimWidth=100\rimHeight=50\r")
+
+    assert read_source(tmp_path).frames[0].fps == Source(tmp_path).frame_rate() == 12
+
+
+def test_frames_of_another_size_than_seqinfo_states_are_refused(tmp_path):
+    gt = one_frame(tmp_path / "video", "1,1,1,1,5,5,1,1,1")
+    write_text(tmp_path / "video/seqinfo.ini", "[Sequence]\nimWidth=200\nimHeight=100")
+
+    message = fail("make-test", "--sim", "clean", "--source", gt, "--out", tmp_path)
+    assert "its size is 100x50, but its labels are for 200x100" in message

@@ -9,12 +9,15 @@ from labelled_frames import (
     first_labels,
     random_frames,
     read_boxes,
+    read_source,
     write_frames,
     write_text,
     write_yolo,
 )
+from tiny_sources import succeed
 
 from turbgen.errors import TurbgenError
+from turbgen.labels.label import decode_labels
 from turbgen.sources.source import Source
 
 
@@ -48,10 +51,15 @@ LAYOUTS = [
     ("{0}", "{0}", None),
     ("{0}/{0}imgr", "{0}/{0}labelr", None),
     ("{0}/JPEGImages", "{0}/Annotations", None),
+    ("JPEGImages", "Annotations", ("ImageSets/Main/Train.txt", "ImageSets/Main/Validation.txt")),
+    ("JPEGImages", "Annotations", ("ImageSets/training.txt", "ImageSets/TEST.txt")),
+    ("JPEGImages", "Annotations", ("train.txt", "valid.txt")),
+    ("images/{0}", "Annotations/{0}", None),
+    ("{0}/images/north", "{0}/Annotations/north", None),
 ]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(len(LAYOUTS)))
 def test_random_boxes_come_back_from_every_layout(tmp_path, seed):
     images, labels, lists = LAYOUTS[seed]
     root = tmp_path / "set"
@@ -134,7 +142,7 @@ def test_filename_pairs_what_stems_do_not_and_the_rest_is_noted(tmp_path):
 
     dataset = Source(tmp_path).read("test")
     assert [frame.file_name for frame in dataset.frames] == ["f.png", "g.png"]
-    assert "1 image with no XML file: unlabelled.png" in dataset.notes[0]
+    assert "1 image that no split or label file lists: unlabelled.png" in dataset.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -154,3 +162,66 @@ def test_filename_pairs_what_stems_do_not_and_the_rest_is_noted(tmp_path):
 def test_a_bad_file_is_named(tmp_path, body, head, cause):
     with pytest.raises(TurbgenError, match=rf"f\.xml.*{cause}"):
         first_labels(one_frame(tmp_path, body, head=head))
+
+
+@pytest.mark.parametrize("folders", [["east"], ["east", "west/roof", ""]])
+@pytest.mark.parametrize("listed_in", ["default", "test"])
+def test_frames_in_subfolders_keep_their_own_labels(tmp_path, folders, listed_in):
+    for x, folder in enumerate(folders):
+        frames = {"f": (30, 20, [(0, x, 2, 5, 6)])}
+        write_voc(tmp_path / "JPEGImages" / folder, tmp_path / "Annotations" / folder, frames)
+    stems = [f"{folder}/f".lstrip("/") for folder in folders]
+    write_text(tmp_path / f"ImageSets/Main/{listed_in}.txt", "\n".join(stems))
+
+    dataset = read_source(tmp_path)
+    assert {f.file_name: decode_labels(f.labels)[0].bbox[0] for f in dataset.frames} == {
+        f"{stem}.png": x for x, stem in enumerate(stems)
+    }
+    assert dataset.notes == []
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("utf8", "vélo"),
+        ("latin-1", "vélo"),
+        ("GBK", "行人"),
+        ("utf-16", "行人"),
+        ("utf-8-sig", "é"),
+    ],
+)
+def test_a_file_is_read_in_the_encoding_that_it_declares(tmp_path, encoding, name):
+    path = one_frame(tmp_path, BOX, head=f"<?xml version='1.0' encoding='{encoding}'?>") / "f.xml"
+    path.write_bytes(path.read_text().replace("car", name).encode(encoding))
+
+    assert read_boxes(tmp_path) == {"f": [(name, 0, 0, 10, 5)]}
+
+
+def turned(**angle):
+    return tags(bndbox=tags(xmin=41, ymin=21, xmax=70, ymax=26, **angle))
+
+
+def test_a_box_is_turned_by_its_angle_if_that_is_in_radians(tmp_path):
+    labels = first_labels(one_frame(tmp_path, turned(rotate_angle=math.pi / 2), turned(angle=0)))
+    assert [label.bbox for label in labels] == [(52, 8, 6, 30), (40, 20, 30, 6)]
+
+    for angle in ({"rotate_angle": 90}, {"angle": 1}):
+        with pytest.raises(TurbgenError, match="unknown unit"):
+            first_labels(one_frame(tmp_path, turned(**angle)))
+
+
+@pytest.mark.parametrize(
+    ("alarm", "ap50"), [([50, 10, 5, 5], 1 / 3), ([40, 0, 60, 30], 1), ([40, 0, 60, 20], 1 / 3)]
+)
+def test_a_difficult_object_forgives_only_an_iou_of_a_half(tmp_path, alarm, ap50):
+    difficult = tags(difficult=1, bndbox=tags(xmin=41, ymin=1, xmax=100, ymax=50))
+    source = one_frame(tmp_path / "voc", BOX, difficult)
+    succeed("make-test", "--sim", "clean", "--source", source, "--out", tmp_path)
+    found = [
+        {"image_id": 1, "category_id": 1, "bbox": box, "score": score}
+        for box, score in ((alarm, 0.9), (alarm, 0.8), ([0, 0, 10, 5], 0.7))
+    ]
+    path = write_text(tmp_path / "found.json", json.dumps(found))
+
+    scores = json.loads(succeed("score", tmp_path / "test-clean", path, "--json"))
+    assert scores["AP50"] == pytest.approx(ap50)

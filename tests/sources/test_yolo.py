@@ -1,7 +1,6 @@
 import pytest
 from labelled_frames import (
     NAMES,
-    SEEDS,
     boxes_of,
     expected,
     first_labels,
@@ -28,10 +27,11 @@ LAYOUTS = [
     ("images/{}", "labels/{}", None),
     ("{}/images", "{}/labels", None),
     ("obj_{}_data", "obj_{}_data", None),
+    ("obj", "obj", None),
 ]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(len(LAYOUTS)))
 def test_random_boxes_come_back_from_every_layout(tmp_path, seed):
     images, labels, data_yaml = LAYOUTS[seed]
     root, frames = tmp_path / "set", {"train": random_frames(seed), "val": random_frames(seed + 50)}
@@ -177,3 +177,62 @@ def test_flir_yolo_is_read_as_published(real_data, split, counts):
     names = [box[0] for boxes in boxes_of(dataset).values() for box in boxes]
     assert [len(dataset.frames), names.count("person"), names.count("car")] == counts
     assert "Teledyne FLIR" in dataset.terms
+
+
+@pytest.mark.parametrize("points", [" .5 .4 2", " .5 .4 2 0 0 0", " .5 .4 1 0 0 0" * 3])
+def test_keypoints_are_never_taken_for_a_polygon(tmp_path, points):
+    with pytest.raises(TurbgenError, match=rf"kpt_shape: \[{len(points.split()) // 3}, 3\]"):
+        first_labels(one_frame(tmp_path, "0 .5 .5 .2 .2" + points))
+
+
+def with_last_numbers(root, frames):
+    for index, numbers in enumerate(frames):
+        write_frames(root, {str(index): (20, 20, [])})
+        rows = (f"0 .{place + 2} .5 .2 .2 {number}\n" for place, number in enumerate(numbers))
+        write_text(root / f"{index}.txt", "".join(rows))
+    return root
+
+
+@pytest.mark.parametrize("frames", [[[45]], [[30, 75], [12], [170, 4]], [[0, 0], [0]]])
+def test_angles_are_never_taken_for_tracks(tmp_path, frames):
+    with pytest.raises(TurbgenError, match="no track ids"):
+        first_labels(with_last_numbers(tmp_path, frames))
+
+
+def test_numbers_that_last_are_tracks(tmp_path):
+    labels = first_labels(with_last_numbers(tmp_path, [[45, 90, -1, -1], [90, 45], [45]]))
+
+    assert [label.track_id for label in labels] == [45, 90, None, None]
+
+
+@pytest.mark.parametrize("names", ["{}/_darknet.labels", "boats.names"])
+def test_darknets_class_lists_name_the_classes(tmp_path, names):
+    frames = random_frames(0)
+    for split in ("train", "valid"):
+        write_yolo(tmp_path / split, tmp_path / split, frames)
+        write_text(tmp_path / names.format(split), "\n".join(NAMES))
+
+    assert read_boxes(tmp_path) == expected(frames)
+    assert Source(tmp_path).read("test").notes == []
+
+
+def test_path_is_looked_for_in_datasets_before_it_is_given_up(tmp_path):
+    near, far = random_frames(0), random_frames(1)
+    write_yolo(tmp_path / "images/val", tmp_path / "labels/val", near)
+    path = write_text(tmp_path / "far.yaml", "path: far\nval: images/val\n" + LISTED)
+    assert "path 'far' is not there" in Source(path).read("test").notes[0]
+
+    write_yolo(tmp_path / "datasets/far/images/val", tmp_path / "datasets/far/labels/val", far)
+    assert read_boxes(path) == expected(far)
+
+
+@pytest.mark.parametrize("labels", ["store/labels", "set/labels"])
+@pytest.mark.parametrize("described", ["data.yaml", "classes.txt"])
+def test_a_linked_folder_of_images_keeps_its_labels(tmp_path, labels, described):
+    frames = random_frames(0)
+    write_yolo(tmp_path / "store/images", tmp_path / labels, frames)
+    text = "val: images\n" + LISTED if described == "data.yaml" else "\n".join(NAMES)
+    write_text(tmp_path / "set" / described, text)
+    (tmp_path / "set/images").symlink_to(tmp_path / "store/images")
+
+    assert read_boxes(tmp_path / "set") == expected(frames)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from turbgen.labels.label import DIFFICULT
 from turbgen.sets.reader import read_set
 
 
@@ -21,6 +22,8 @@ class Labels:
     box: NDArray[np.float64]
     area: NDArray[np.float64]
     crowd: NDArray[np.bool_]
+    difficult: NDArray[np.bool_]
+    """Which of the crowds are one ignored object."""
 
 
 def read_labels(folder: Path) -> Labels:
@@ -41,4 +44,9 @@ def labels_from_coco(coco: dict[str, Any]) -> Labels:
         box=np.array([box["bbox"] for box in boxes], float).reshape(-1, 4),
         area=np.array([box["area"] for box in boxes], float),
         crowd=np.array([box.get("iscrowd", 0) for box in boxes], bool),
+        difficult=np.array([_is_difficult(box.get("extra_info")) for box in boxes], bool),
     )
+
+
+def _is_difficult(extra_info: object) -> bool:
+    return isinstance(extra_info, dict) and extra_info.get(DIFFICULT) is True

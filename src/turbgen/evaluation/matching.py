@@ -63,7 +63,9 @@ def _match_class(
         found = slice(*detection_edges[index : index + 2])
         wanted = slice(*truth_edges[index : index + 2])
         crowd = labels.crowd[truth[wanted]]
-        overlap = iou(box[found], labels.box[truth[wanted]], crowd.astype(np.uint8))
+        # A region forgives whatever lies inside it. A difficult object must be found by its IoU.
+        region = crowd & ~labels.difficult[truth[wanted]]
+        overlap = iou(box[found], labels.box[truth[wanted]], region.astype(np.uint8))
         _match_frame(np.asarray(overlap), counted[:, wanted], crowd, outcome[..., found])
 
     ranked = np.argsort(-detections.score[kept], kind="stable")

@@ -5,6 +5,14 @@ from typing import Any
 
 import msgspec
 
+# Keys of a label's extra_info.
+DIFFICULT = "difficult"
+"""True if an ignored box is one object, and not a region that may hold many."""
+MOT_CLASS = "mot_class"
+"""The class of an ignored box in its MOTChallenge source."""
+OVERHANG = "mot_overhang"
+"""What the frame cut off a box's left, top, right and bottom, in its own widths and heights."""
+
 
 class Label(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """A COCO annotation without its ids. ``bbox`` is x, y, width, height in pixels."""

@@ -9,7 +9,8 @@ import msgspec
 
 from turbgen.sources.names import number_in_name
 
-FIRST_READING, SECOND_READING, LATEST_READING = 1, 2, 3
+FIRST_READING, SECOND_READING, THIRD_READING = 1, 2, 3
+LATEST_READING = THIRD_READING
 """Revisions of the rules for labels and deep pixels. A set is reproduced by those that made it."""
 
 

@@ -12,6 +12,7 @@ from turbgen.sources.dataset import (
     FIRST_READING,
     LATEST_READING,
     SECOND_READING,
+    THIRD_READING,
     Dataset,
     SourceFrame,
 )
@@ -30,10 +31,11 @@ def read_dataset(
     *,
     radiometric: bool = False,
     reading: int = LATEST_READING,
+    listing: Listing | None = None,
 ) -> Dataset:
     """The frames of ``at`` with the labels of ``classes``: names, ``["all"]``, or by default all
-    but in FLIR's layouts, where they are the study's."""
-    listing = at.read()
+    but in FLIR's layouts, where they are the study's. ``listing`` is ``at``'s, if it was read."""
+    listing = listing or at.read()
     try:
         if not listing.images:
             raise TurbgenError("it lists no images. Check that it is the right file.")
@@ -43,7 +45,8 @@ def read_dataset(
             annotation.category_id = id_key(annotation.category_id)
         uses = Counter(annotation.category_id for annotation in listing.annotations)
         chosen = choose_classes(listing.categories, classes, uses, reading)
-        rules = LabelRules(chosen, masks=not at.flir, reading=reading)
+        is_amodal = listing.is_amodal and reading >= THIRD_READING
+        rules = LabelRules(chosen, masks=not at.flir, reading=reading, is_amodal=is_amodal)
         by_image, notes = _group_by_image(listing, rules)
         frames = _frames(listing.images, by_image, rules, at, radiometric)
     except TurbgenError as error:
@@ -54,6 +57,8 @@ def read_dataset(
         and all(f.frame_id is None and is_plain(f"{at.images}/{f.pixel_file}") for f in frames)
     )
     needed = max(FIRST_READING if reads_as_at_first else SECOND_READING, listing.reading)
+    if is_amodal and any(frame.clipped for frame in frames):
+        needed = max(needed, THIRD_READING)
     title, terms = _credit(listing, at.flir, frames)
     return Dataset(
         annotations=at.annotations,

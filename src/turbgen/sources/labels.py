@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from turbgen.errors import TurbgenError
-from turbgen.labels.label import Label
+from turbgen.labels.label import OVERHANG, Label
 from turbgen.sources.classes import Classes
 from turbgen.sources.dataset import FIRST_READING
 from turbgen.sources.listing import NO_MASK, Annotation, Id, Number, id_key
@@ -47,6 +47,7 @@ class LabelRules:
     classes: Classes
     masks: bool
     reading: int
+    is_amodal: bool = False
     used_later_rule: bool = False
     """Whether any label came out otherwise than by the first reading."""
 
@@ -63,6 +64,8 @@ class LabelRules:
                 cleaned.dropped += 1
                 continue
             cleaned.clipped += label.bbox != stated
+            if self.is_amodal and label.bbox != stated:
+                label.extra_info = (label.extra_info or {}) | {OVERHANG: _overhang(stated, label)}
             if is_region:  # COCO can only ignore a region class by class.
                 self.used_later_rule = True
                 cleaned.labels += [
@@ -76,7 +79,8 @@ class LabelRules:
     def _label(self, annotation: Annotation, category_id: int, width: int, height: int) -> Label:
         box: Any = annotation.bbox
         if box and len(box) != 4:
-            raise _bad(annotation, "bbox", "it is not x, y, width and height")
+            turned = ", but may be a turned box, whose angle's unit is unknown" * (len(box) == 5)
+            raise _bad(annotation, "bbox", f"it is not x, y, width and height{turned}")
         # The first reading dropped such a box before it looked at anything else.
         is_empty = box and self.reading == FIRST_READING and _is_outside(box, width, height)
         mask = _mask(annotation, width, height) if self.masks and not is_empty else None
@@ -151,6 +155,12 @@ def _clip(label: Label, width: int, height: int) -> bool:
         label.bbox = left, top, round(right - left, 6), round(bottom - top, 6)
         label.area = round(label.area * label.bbox[2] * label.bbox[3] / (w * h), 6)
     return label.bbox[2] > 0 and label.bbox[3] > 0
+
+
+def _overhang(stated: Box, clipped: Label) -> list[float]:
+    (x, y, w, h), (left, top, wide, high) = stated, clipped.bbox
+    sides = left - x, top - y, x + w - left - wide, y + h - top - high
+    return [round(side / size, 9) + 0.0 for side, size in zip(sides, (wide, high) * 2, strict=True)]
 
 
 def _box_of(mask: Mask | None, annotation: Annotation) -> Box:

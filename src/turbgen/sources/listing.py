@@ -5,13 +5,14 @@ A listing says what the files say, in COCO's terms. ``dataset_rules`` checks and
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
-from turbgen.sources.dataset import FIRST_READING
+from turbgen.sources.dataset import FIRST_READING, LATEST_READING
 
 Id = int | float | str
 # The bounds keep out "inf" and "nan", which numbers written as text may be.
@@ -72,6 +73,10 @@ class Listing:
     """What to call it if it has no title."""
     reading: int = FIRST_READING
     """The earliest rules by which its format's reader gives this listing."""
+    label_files: list[str] = field(default_factory=list)
+    """The paths of those that its labels come from, even if they were not asked for."""
+    is_amodal: bool = False
+    """Whether a box that passes the frame's edge is scored whole by the format's own tools."""
     notes: list[str] = field(default_factory=list)
     licenses: list[Any] = field(default_factory=list)
 
@@ -85,6 +90,7 @@ class Location(ABC):
     images: Path
     flir: str | None = None
     """The release's title, in one of FLIR's layouts."""
+    reading: int = field(default=LATEST_READING, compare=False)
 
     @abstractmethod
     def read(self, *, labels: bool = True) -> Listing:
@@ -102,6 +108,12 @@ class Splits:
     train: Location | None = None
     val: Location | None = None
     test: Location | None = None
+    folder: Path | None = field(default=None, compare=False)
+    """Where it was found, unless a file was named."""
+
+    @classmethod
+    def of(cls, named: Mapping[str, Location]) -> "Splits":
+        return cls(train=named.get("train"), val=named.get("val"), test=named.get("test"))
 
     @classmethod
     def unsplit(cls, whole: Location) -> "Splits":
@@ -112,11 +124,16 @@ class Splits:
         return self.train is not None and self.train == self.test
 
     @property
+    def named(self) -> dict[str, Location]:
+        """Those that exist."""
+        named = {"train": self.train, "val": self.val, "test": self.test}
+        # Not Path.exists, which raises in a folder such as lost+found.
+        return {s: at for s, at in named.items() if at and os.path.exists(at.annotations)}  # noqa: PTH110
+
+    @property
     def present(self) -> list[Location]:
         """Those that exist, each once: train, then val, then test."""
-        named = dict.fromkeys(at for at in (self.train, self.val, self.test) if at)
-        # Not Path.exists, which raises in a folder such as lost+found.
-        return [at for at in named if os.path.exists(at.annotations)]  # noqa: PTH110
+        return list(dict.fromkeys(self.named.values()))
 
 
 def id_key(value: Id) -> Id:

@@ -46,6 +46,7 @@ class _Pooled(Location):
             names = {image.file_name for image in first.images}
             again = {image.id for image in listing.images if image.file_name in names}
             first.notes += listing.notes
+            first.label_files += listing.label_files
             first.reading = max(first.reading, listing.reading)
             first.images += [image for image in listing.images if image.id not in again]
             first.categories += listing.categories

@@ -3,18 +3,19 @@
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from turbgen.errors import TurbgenError, some_of
-from turbgen.sources.dataset import LATEST_READING, Dataset
+from turbgen.sources.dataset import LATEST_READING, SECOND_READING, THIRD_READING, Dataset
 from turbgen.sources.dataset_rules import read_dataset, video_of
 from turbgen.sources.formats import find_dataset
 from turbgen.sources.formats.coco import CocoFile
 from turbgen.sources.listing import Location, Splits
 from turbgen.sources.names import video_key
 from turbgen.sources.pooled import pooled
+from turbgen.sources.unused_files import account_for_files
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Source:
         if self.annotations is None:
             if self.images is not None:
                 raise TurbgenError("--images needs --annotations, the COCO file that lists them.")
-            return find_dataset(Path(self.root))
+            return find_dataset(Path(self.root), self.reading)
         annotations = Path(self.annotations)
         images = Path(self.images or annotations.parent)
         if not annotations.is_file():
@@ -69,7 +70,7 @@ class Source:
 
     def read_all(self) -> Dataset:
         """The frames of every split together."""
-        return self._read(pooled(self.splits().present))
+        return self._read(pooled(self.splits().present), is_pooled=True)
 
     def frame_rate(self) -> float | None:
         """The highest of its videos', if it is video that states them."""
@@ -104,5 +105,20 @@ class Source:
             for command in ("make-train", "make-test")
         )
 
-    def _read(self, at: Location) -> Dataset:
-        return read_dataset(at, self.classes, radiometric=self.radiometric, reading=self.reading)
+    def _read(self, at: Location, *, is_pooled: bool = False) -> Dataset:
+        listing = at.read()
+        dataset = read_dataset(
+            at, self.classes, radiometric=self.radiometric, reading=self.reading, listing=listing
+        )
+        if self.reading < THIRD_READING or at.images.is_file():
+            return dataset
+        splits = self.splits()
+        notes = account_for_files(
+            splits, at, listing, is_pooled=is_pooled, radiometric=self.radiometric
+        )
+        dataset.notes.extend(notes)
+        with suppress(TurbgenError):
+            if replace(self, reading=SECOND_READING).splits() == splits:
+                return dataset
+        # Earlier rules find other splits or classes here, or none.
+        return replace(dataset, reading=max(dataset.reading, THIRD_READING))

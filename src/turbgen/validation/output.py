@@ -73,5 +73,6 @@ def plot(checks: list[Check], title: str) -> bytes:
         if panel == "OTF" or len({check.quantity for check in shown}) > 1:
             axes.legend(fontsize="small")
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=80)
+    # Signed, so that it is never taken for a frame of a dataset that it lies in.
+    figure.savefig(png, format="png", dpi=80, metadata={"comment": "turbgen preview"})
     return png.getvalue()

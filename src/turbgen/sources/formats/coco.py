@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ import msgspec
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import stays_inside
 from turbgen.labels.label import class_key
+from turbgen.sources.dataset import THIRD_READING
+from turbgen.sources.formats.folders import split_named, subfolders
 from turbgen.sources.json_files import decode_json, read_json_bytes
 from turbgen.sources.listing import Annotation, Category, ListedImage, Listing, Location, Splits
 
@@ -32,6 +35,8 @@ _LAYOUTS = (
     _Layout("_annotations.coco.json", {"train": "train", "val": "valid", "test": "test"}),
 )
 _OTHER_FLIR_FOLDERS = ("video", "images_rgb_")
+_UPLOAD = re.compile(r"images/\d+/([^/]+)")
+"""Label Studio puts its project's number in a name, and not in the folders that it exports."""
 
 
 class _Image(ListedImage):
@@ -68,7 +73,7 @@ class CocoFile(Location):
         coco = decode_json(read_json_bytes(path), _Coco if labels else _Images, path, "a COCO file")
         images = [self._named(image) for image in coco.images]
         if not isinstance(coco, _Coco):
-            return Listing(images=images, categories=[], annotations=[])
+            return Listing(images=images, categories=[], annotations=[], label_files=[str(path)])
         if coco.annotations is None and coco.annotation is None:
             raise TurbgenError(
                 f'{path}: it has no "annotations" key. Name the file that holds the boxes.'
@@ -78,6 +83,7 @@ class CocoFile(Location):
             images=images,
             categories=self._as_in_every_split(coco.categories),
             annotations=coco.annotations or coco.annotation or [],
+            label_files=[str(path)],
             title=" ".join(str(description or "").split()),
             licenses=coco.licenses if isinstance(coco.licenses, list) else [],
         )
@@ -117,6 +123,11 @@ class CocoFile(Location):
         elif self.is_flat and not self._holds(image.file_name):
             base = image.file_name.replace("\\", "/").rpartition("/")[2]
             image.file_name = f"images/{base}" if base else ""
+        elif (upload := _UPLOAD.fullmatch(image.file_name.replace("\\", "/"))) and not self._holds(
+            upload[0]
+        ):
+            found = (name for name in (f"images/{upload[1]}", upload[1]) if self._holds(name))
+            image.file_name = next(found, image.file_name)
         return image
 
     def _holds(self, file_name: str) -> bool:
@@ -136,17 +147,17 @@ def _real(categories: list[Category]) -> list[Category]:
 
 def _as_family(files: dict[str, CocoFile]) -> Splits:
     family = tuple(at.annotations for at in files.values())
-    return Splits(**{split: replace(at, family=family) for split, at in files.items()})
+    return Splits.of({split: replace(at, family=family) for split, at in files.items()})
 
 
-def find(path: Path) -> Splits | None:
+def find(path: Path, reading: int) -> Splits | None:
     if path.is_file():
-        return _from_file(path) if path.suffix.lower() == ".json" else None
+        return _from_file(path, reading) if path.suffix.lower() == ".json" else None
     for layout in _LAYOUTS:
         if (path / layout.annotations).is_file():
-            return _from_split_folder(path, layout)
+            return _from_split_folder(path, _as_spelt(path.resolve().parent, layout, reading))
     for layout in _LAYOUTS:
-        if (splits := _in_folders(path, layout)).present:
+        if (splits := _in_folders(path, _as_spelt(path, layout, reading))).present:
             return splits
     # A set of turbgen's, and Label Studio's export, whose names start with images/.
     for name, images in (("annotations.json", path / "images"), ("result.json", path)):
@@ -156,13 +167,25 @@ def find(path: Path) -> Splits | None:
     return _instances_tree(path)
 
 
-def _from_file(path: Path) -> Splits:
+def _from_file(path: Path, reading: int) -> Splits:
     """The file alone, with the images where its layout has them."""
     tree = _instances_files(path.absolute().parent.parent).values()
-    beside = find(path.parent) if path.name in ("annotations.json", "result.json") else None
+    beside = (
+        find(path.parent, reading) if path.name in ("annotations.json", "result.json") else None
+    )
     known = (*tree, *(beside.present if beside else ()))
     own = (at for at in known if at.annotations.samefile(path))
     return Splits.unsplit(next(own, CocoFile(annotations=path, images=path.parent)))
+
+
+def _as_spelt(root: Path, layout: _Layout, reading: int) -> _Layout:
+    """With the folders as they are named under ``root``, such as val for valid."""
+    folders = dict(layout.folders)
+    for folder in subfolders(root) if reading >= THIRD_READING and not layout.flir else []:
+        split = split_named(folder.name)
+        if split and not (root / folders[split] / layout.annotations).is_file():
+            folders[split] = folder.name
+    return layout._replace(folders=folders)
 
 
 def _in_folders(root: Path, layout: _Layout) -> Splits:
@@ -172,7 +195,7 @@ def _in_folders(root: Path, layout: _Layout) -> Splits:
         )
         for split, name in layout.folders.items()
     }
-    return Splits(**files) if layout.flir else _as_family(files)
+    return Splits.of(files) if layout.flir else _as_family(files)
 
 
 def _from_split_folder(folder: Path, layout: _Layout) -> Splits:

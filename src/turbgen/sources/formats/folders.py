@@ -1,14 +1,17 @@
 """What the formats that are folders of small files share."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from turbgen.errors import TurbgenError
 from turbgen.files import is_clutter, read_at_most
 from turbgen.labels.label import class_key
+from turbgen.sources.dataset import LATEST_READING, THIRD_READING
 from turbgen.sources.listing import Listing, Location, Splits
 from turbgen.sources.names import natural_order
 
@@ -18,6 +21,10 @@ MAX_LIST_BYTES = 2**28
 
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+# The file that marks a folder as an export or a run, and a key at its start: other tools use these
+# names too.
+_EXPORT, _RUN = ("export.json", b'"category_ids"'), ("results.json", b'"caveats"')
+_SIGNATURE = b"turbgen preview"
 
 
 def split_named(name: str) -> str | None:
@@ -42,23 +49,38 @@ def split_folders(folder: Path) -> dict[str, Path]:
     return found
 
 
-def files_in(folder: Path, suffixes: str | tuple[str, ...]) -> dict[str, str]:
-    """The names of the files with such a suffix, in either case, by their stems."""
+def split_lists(folder: Path) -> dict[str, Path]:
+    """Files such as ``Train.txt`` and ``valid.txt`` that are not empty, by their splits."""
+    found: dict[str, Path] = {}
+    for stem, name in files_in(folder, ".txt").items():
+        if (split := split_named(stem)) and (folder / name).stat().st_size:
+            found.setdefault(split, folder / name)
+    return found
+
+
+def files_in(folder: Path, suffixes: str | tuple[str, ...], deep: bool = False) -> dict[str, str]:
+    """The names of the files with such a suffix, in either case, by their stems.
+
+    If ``deep``, those of its subfolders too, as paths from it.
+    """
     if not folder.is_dir():
         return {}
-    names = (name for name in sorted(os.listdir(folder)) if name.lower().endswith(suffixes))  # noqa: PTH208
+    listed = files_under(folder) if deep else sorted(os.listdir(folder))  # noqa: PTH208
+    names = (name for name in listed if name.lower().endswith(suffixes))
     return {name.rpartition(".")[0]: name for name in names if not _is_hidden(name)}
 
 
-def files_under(folder: Path) -> Iterator[str]:
+def files_under(folder: Path, reading: int = LATEST_READING) -> Iterator[str]:
     """Relative paths with forward slashes. Links are followed, but to no folder twice.
 
-    Sets and exports are passed over: with ``--source .`` the default ``--out`` lies inside.
+    Sets, exports and runs are passed over: with ``--source .`` the default ``--out`` lies inside.
+    That only leaves frames out, and a manifest names its own, so no set need record the reading.
     """
+    marks = (_EXPORT, _RUN) if reading >= THIRD_READING else (_EXPORT,)
     seen: set[str] = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        if real in seen or (seen and _is_turbgens(parent, {*folders, *files})):
+        if real in seen or (seen and _is_turbgens(parent, {*folders, *files}, marks)):
             folders.clear()
             continue
         seen.add(real)
@@ -67,15 +89,37 @@ def files_under(folder: Path) -> Iterator[str]:
         yield from (prefix + name for name in sorted(files) if not _is_hidden(name))
 
 
-def _is_turbgens(folder: str, names: set[str]) -> bool:
-    if "export.json" in names:  # Labelling tools use that name too.
-        with Path(folder, "export.json").open("rb") as file:
-            return b'"category_ids"' in file.read(64)
+def frames_under(folder: Path, reading: int) -> list[str]:
+    """The images among ``files_under``, but for previews and plots that turbgen drew."""
+    names = list(files_under(folder, reading))
+    frames = list(filter(is_image, names))
+    if reading < THIRD_READING:
+        return frames
+    drawn = {name.replace(".report.json", ".png") for name in names if ".report.json" in name}
+    return [n for n in frames if n not in drawn and not _starts_with(f"{folder}/{n}", _SIGNATURE)]
+
+
+def _is_turbgens(folder: str, names: set[str], marks: tuple[tuple[str, bytes], ...]) -> bool:
+    if any(name in names and _starts_with(f"{folder}/{name}", key) for name, key in marks):
+        return True
     return ".unfinished" in names or {"manifest.json", "annotations.json", "images"} <= names
+
+
+def _starts_with(path: str, mark: bytes) -> bool:
+    """Whether ``mark`` is in the file's first few lines, or in a picture's header."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123 (it is quicker)
+        return mark in file.read(256)
+    return False
 
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def may_hold_labels(name: str) -> bool:
+    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
+    is_prose = stem.startswith(("readme", "licen", "copying", "notes"))
+    return suffix in (".json", ".jsonl", ".xml", ".csv", ".txt") and not is_prose
 
 
 def read_text(path: Path, limit_bytes: int, kind: str) -> str:
@@ -113,7 +157,7 @@ def as_splits(named: dict[str, Location]) -> Splits:
         if split in named and named[split] not in kept.values():
             kept[split] = named[split]
     is_unsplit = len(named) > 1 and list(kept) == ["train"]
-    return Splits.unsplit(kept["train"]) if is_unsplit else Splits(**kept)
+    return Splits.unsplit(kept["train"]) if is_unsplit else Splits.of(kept)
 
 
 def seen_from(folder: Path, splits: Splits) -> Splits:
@@ -134,7 +178,11 @@ class _WithSharedClasses(Location):
     def read(self, *, labels: bool = True) -> Listing:
         listing = self.own.read(labels=labels)
         if labels:
-            others = [c for other in self.others for c in other.read().categories]
+            others, own = [], {category.id for category in listing.categories}
+            for other in (at.read() for at in self.others):
+                others += other.categories
+                if any(category.id not in own for category in other.categories):
+                    listing.reading = max(listing.reading, other.reading)
             by_id = {category.id: category for category in (*others, *listing.categories)}
             places = {class_key(name): place for place, name in enumerate(self.first)}
             listing.categories = sorted(
@@ -147,8 +195,8 @@ class _WithSharedClasses(Location):
 def with_shared_classes(splits: Splits, first: tuple[str, ...] = ()) -> Splits:
     """Gives each split the classes of all, so that their ids agree: ``first``, then by name."""
     present = splits.present
-    return Splits(
-        **{
+    return Splits.of(
+        {
             split: _WithSharedClasses(
                 annotations=at.annotations,
                 images=at.images,
@@ -156,7 +204,7 @@ def with_shared_classes(splits: Splits, first: tuple[str, ...] = ()) -> Splits:
                 first=first,
                 others=tuple(other for other in present if other != at),
             )
-            for split, at in vars(splits).items()
+            for split, at in (("train", splits.train), ("val", splits.val), ("test", splits.test))
             if at
         }
     )

@@ -1,6 +1,8 @@
 """One frame's Pascal VOC file."""
 
+import codecs
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,15 @@ from xml.parsers import expat
 
 from turbgen.errors import TurbgenError
 from turbgen.files import read_at_most
-from turbgen.labels.label import class_key
+from turbgen.labels.label import DIFFICULT, class_key
+from turbgen.sources.dataset import THIRD_READING
 from turbgen.sources.formats.folders import MAX_FRAME_LABEL_BYTES, bad_line
-from turbgen.sources.listing import Annotation, Id
+from turbgen.sources.listing import Annotation, Id, Listing
 
 Box = tuple[float, float, float, float]
 
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,12 @@ class VocFile:
         parser.StartElementHandler, parser.EndElementHandler = start, tree.end
         parser.CharacterDataHandler = tree.data
         parser.EntityDeclHandler = parser.SkippedEntityHandler = refuse_entity
+        data = read_at_most(path, MAX_FRAME_LABEL_BYTES, "a frame's labels")
+        # Python's tools declare Python's names, such as utf8 and latin-1. No XML parser knows them
+        # all, so its codecs decode the file.
+        declared = _DECLARED_ENCODING.match(data := data.removeprefix(codecs.BOM_UTF8))
         try:
-            parser.Parse(read_at_most(path, MAX_FRAME_LABEL_BYTES, "a frame's labels"), True)
+            parser.Parse(data.decode(declared[1].decode()) if declared else data, True)
         except TurbgenError:
             raise
         except (expat.ExpatError, ValueError, LookupError) as error:
@@ -59,9 +67,8 @@ class VocFile:
             return 0, 0
         return round(self._number(size, "width")), round(self._number(size, "height"))
 
-    def annotations(self, image_id: Id) -> list[Annotation]:
+    def add_to(self, listing: Listing, image_id: Id, reading: int) -> None:
         """A class's id is its name."""
-        found = []
         for each in self.root.iter("object"):
             if not (name := _text(each, "name")):
                 raise self._bad(each, "an object has no <name>")
@@ -74,8 +81,21 @@ class VocFile:
                 ignore=difficult,
                 attributes=self._attributes(each),
             )
-            found.append(annotation)
-        return found
+            listing.annotations.append(annotation)
+            if reading >= THIRD_READING and ((degrees := self._turn(each)) or difficult):
+                listing.reading = THIRD_READING
+                annotation.attributes |= {"rotation": degrees} if degrees else {}
+                annotation.extra_info = {DIFFICULT: True} if difficult else None
+
+    def _turn(self, each: Element) -> float:
+        """In degrees. YMIR and LabelFree state it in radians, within the <bndbox>."""
+        for box in each.iterfind("bndbox"):
+            for tag in ("rotate_angle", "angle", "rotation", "theta"):
+                if _text(box, tag) and (angle := self._number(box, tag)):
+                    if tag != "rotate_angle" or abs(angle) > 2 * math.pi + 1e-3:
+                        raise self._bad(box, f"the box is turned by <{tag}>, in an unknown unit")
+                    return math.degrees(angle)
+        return 0
 
     def _box(self, each: Element) -> Box:
         if len(boxes := each.findall("bndbox")) > 1:

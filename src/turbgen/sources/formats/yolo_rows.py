@@ -1,13 +1,18 @@
 """A YOLO label file: for each object a row of its class and fractions of the frame's size."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
 
+from turbgen.errors import TurbgenError
+from turbgen.sources.dataset import THIRD_READING
 from turbgen.sources.formats.data_yaml import MAX_CLASSES
 from turbgen.sources.formats.folders import MAX_FRAME_LABEL_BYTES, bad_line, read_lines
 from turbgen.sources.listing import Annotation, Id
+from turbgen.sources.names import natural_order
 
 Size = tuple[int, int]
 
@@ -17,17 +22,49 @@ def read_rows(
     image_id: Id,
     size: Size,
     keypoint_shape: tuple[int, int] | None,
+    reading: int,
 ) -> Iterator[Annotation]:
     for number, line in read_lines(path, MAX_FRAME_LABEL_BYTES, "a frame's labels"):
         try:
             index, *values = _numbers(line)
             if not (index.is_integer() and 0 <= index < MAX_CLASSES):
                 raise ValueError(f"its class {index:g} is not a whole number counted from 0")
+            if reading >= THIRD_READING and not keypoint_shape and _has_keypoints(values):
+                count = len(values[6::3])
+                raise ValueError(f"it has keypoints, but data.yaml lacks kpt_shape: [{count}, 3]")
             annotation = Annotation(image_id=image_id, category_id=int(index))
             _fill(annotation, values, size, keypoint_shape)
         except ValueError as error:
             raise bad_line(path, number, str(error)) from error
         yield annotation
+
+
+def refuse_false_tracks(place: Path, annotations: list[Annotation]) -> None:
+    """A number after a box may be an angle. A track is once in a frame, and in the next too."""
+    frames: dict[str, dict[int, Annotation]] = defaultdict(dict)
+    cause = None
+    for each in annotations:
+        is_tracked = each.bbox and each.track_id not in (None, -1)
+        if is_tracked and frames[str(each.image_id)].setdefault(each.track_id, each) != each:
+            cause = f"{each.image_id} has {each.track_id} twice"
+    in_order = [frames[name].keys() for name in sorted(frames, key=natural_order)]
+    numbers = [abs(number) for frame in in_order for number in frame]
+    lasting = sum(len(frame & after) for frame, after in pairwise(in_order))
+    # Smaller angles would hardly turn a box, and larger numbers are no angles.
+    if 10 <= max(numbers, default=0) <= 360 and 4 * lasting < len(numbers):
+        cause = "few of them last from one frame to the next"
+    if cause:
+        raise TurbgenError(
+            f"{place}: the numbers that follow its boxes are no track ids, as {cause}. If they are "
+            "angles, write each box as its four corners. Otherwise remove them."
+        )
+
+
+def _has_keypoints(values: list[float]) -> bool:
+    """Every third number is a visibility, which no polygon's would be."""
+    flags = values[6::3]
+    is_pose = len(values) % 3 == 1 and set(flags) <= {0, 1, 2}
+    return is_pose and (2 in flags or len(flags) > 4)
 
 
 def _numbers(line: str) -> list[float]:
