@@ -2,8 +2,8 @@ import json
 
 import pytest
 import yaml
-from labelled_frames import NAMES, random_frames, write_frames, write_text
-from tiny_sources import edit_json, fail, invoke, snapshot, succeed
+from labelled_frames import NAMES, random_frames, read_source, write_frames, write_text
+from tiny_sources import edit_json, fail, invoke, snapshot, succeed, write_coco
 
 from turbgen.labels.label import decode_labels
 from turbgen.sets.export import hub
@@ -119,3 +119,53 @@ def test_no_format_replaces_a_file_that_is_not_its_own(tmp_path, layout):
 
     assert "README.md was not written" in fail("export", folder, "--format", layout, "--out", out)
     assert snapshot(out) == before
+
+
+def exported(root, layout, *options):
+    """The notes of an export of the clean set of ``root``/source."""
+    succeed("make-test", "--sim", "clean", "--source", root / "source", "--out", root)
+    done = invoke(
+        "export", root / "test-clean", "--format", layout, "--out", root / "out", *options
+    )
+    assert done.exit_code == 0, done.output
+    return done.stderr
+
+
+def test_voc_renames_frames_that_its_lists_and_xml_cannot_hold(tmp_path):
+    names = ["a.png", "a .png", "\tb.png", "c\nd.png", "e\x02.png", ".f.png"]
+    write_coco(tmp_path / "source/coco.json", names)
+
+    assert "Renamed 5 frames" in exported(tmp_path, "voc")
+    frames = read_source(tmp_path / "out/test-clean").frames
+    assert sorted(f.file_name for f in frames) == [
+        f"{stem}.png" for stem in ("a", "a_", "b", "c_d", "e_", "f")
+    ]
+
+
+@pytest.mark.parametrize("layout", ["yolo", "voc"])
+def test_an_export_says_that_oriented_boxes_become_upright(tmp_path, layout):
+    write_frames(tmp_path / "source", {"f": (40, 40, [])})
+    write_text(tmp_path / "source/f.txt", "0 .5 .1 .9 .5 .5 .9 .1 .5\n0 .5 .5 .2 .2")
+
+    assert "oriented boxes are left out of 1 label" in exported(tmp_path, layout)
+
+
+def test_mot_keeps_what_trackeval_scores_by(tmp_path):
+    """A box that passes the edge, a person marked 0, a distractor, and a second class."""
+    rows = ["1,1,-4,3,12,50,1,1,1", "1,2,9,3,5,6,0,1,1", "1,3,20,3,5,6,0,8,1", "1,4,9,9,5,6,1,3,1"]
+    write_frames(tmp_path / "source/img1", {"1": (40, 30, [])})
+    write_text(tmp_path / "source/gt/gt.txt", "\n".join(rows))
+
+    assert "scores only class 1, which is 'pedestrian'" in exported(tmp_path, "mot", "--fps", 9)
+    [gt] = (tmp_path / "out").glob("test/*/gt/*")
+    assert gt.read_text().split() == rows
+
+
+def test_mot_gives_each_copy_of_a_region_its_own_track(tmp_path):
+    write_frames(tmp_path / "source/img1", {"1": (40, 30, [])})
+    write_text(tmp_path / "source/gt/gt.txt", "1,1,2,2,5,5,1,1,1\n1,2,9,9,9,9,1,3,1")
+    write_text(tmp_path / "source/gt/labels.txt", "boat\nbuoy\nignored")
+    exported(tmp_path, "mot", "--fps", 9)
+
+    [gt] = (tmp_path / "out").glob("test/*/gt/gt.txt")
+    assert [row.split(",")[1] for row in gt.read_text().split()] == ["1", "2", "3"]

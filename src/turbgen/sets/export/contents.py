@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from turbgen.errors import TurbgenError
+from turbgen.errors import TurbgenError, counted
 from turbgen.files import folded
 from turbgen.sets.overlap import refuse_shared_frames
 from turbgen.sets.reader import FinishedSet, read_set
@@ -74,6 +74,17 @@ class Contents:
     @property
     def categories(self) -> dict[int, str]:
         return self.members[0].set.categories
+
+    def note_lost_shapes(self) -> None:
+        """For a format that is written with upright boxes alone."""
+        kinds = {"segmentation": "Masks and oriented boxes", "keypoints": "Keypoints"}
+        labels = [each for member in self.members for each in member.set.coco["annotations"]]
+        for key, kind in kinds.items():
+            if count := sum(key in each for each in labels):
+                self.notes.append(
+                    f"{kind} are left out of {counted(count, 'label')}: this export holds upright "
+                    "boxes alone. The sets keep them."
+                )
 
     def class_list(self) -> str:
         """One name to a line."""

@@ -1,6 +1,7 @@
 """Video sets in MOTChallenge's layout: a folder for each video, under its split."""
 
 import posixpath
+import re
 import statistics
 from collections import defaultdict
 from itertools import count, pairwise
@@ -8,11 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from turbgen.errors import TurbgenError, counted, some_of
+from turbgen.labels.label import MOT_CLASS, OVERHANG
 from turbgen.sets.export.contents import Contents, Export, Folders, decimal, plain_name, unused_name
 from turbgen.sets.export.staging import write_export
 from turbgen.sets.reader import FinishedSet
-from turbgen.sources.formats.mot import GT, LABELS, SEQINFO
+from turbgen.sources.formats.mot import GT, LABELS, PEDESTRIAN, SEQINFO
 from turbgen.sources.names import number_in_name
+
+_DISTRACTOR = 8
 
 
 class _VideoFrame(NamedTuple):
@@ -33,6 +37,13 @@ def export_mot(
 ) -> Export:
     """``fps`` is for sets that were rendered without a frame rate, as clean ones are."""
     files = Contents.of("mot", train, val, test)
+    files.note_lost_shapes()
+    if len(files.categories) > 1:
+        scored = PEDESTRIAN if _benchmark_classes(files) else files.categories[1]
+        files.notes.append(
+            f"TrackEval scores only class 1, which is {scored!r}, and takes 2, 7, 8 and 12 for "
+            "distractors. To score another class, render it alone with --classes."
+        )
     rates = [_rate_in(member.set.manifest.recipe.simulator) for member in files.members]
     stated = set(filter(None, rates))
     if fps and stated - {fps}:
@@ -99,22 +110,50 @@ def _videos(finished: FinishedSet) -> dict[str, list[_VideoFrame]]:
     return {video: [frames[n] for n in sorted(frames)] for video, frames in videos.items()}
 
 
+def _benchmark_classes(files: Contents) -> dict[int, int]:
+    """Each class's number, if all are named as those of a source with no labels.txt are."""
+    numbers = {}
+    for category, name in files.categories.items():
+        if name != PEDESTRIAN and not re.fullmatch(r"class_([2-9]|[1-9]\d{1,8})", name):
+            return {}
+        numbers[category] = 1 if name == PEDESTRIAN else int(name.removeprefix("class_"))
+    return numbers if 1 in numbers.values() else {}
+
+
+def _box_and_class(label: dict[str, Any], numbers: dict[int, int]) -> tuple[list[float], int]:
+    """As the source had them, since TrackEval scores by both."""
+    about = label["extra_info"] if isinstance(label.get("extra_info"), dict) else {}
+    x, y, w, h = label["bbox"]
+    left, top, right, bottom = about.get(OVERHANG, (0, 0, 0, 0))
+    box = [x - left * w + 1, y - top * h + 1, w * (1 + left + right), h * (1 + top + bottom)]
+    number = numbers.get(label["category_id"], label["category_id"])
+    if numbers and number == 1 and label["iscrowd"]:
+        # Only class 1 marked 0 is not forgiven. MOT20's class 6 is, but by that benchmark alone.
+        number = 1 if about.get(MOT_CLASS) == 1 else _DISTRACTOR
+    return box, number
+
+
 def _add_video(files: Contents, folder: str, frames: list[_VideoFrame], fps: float) -> None:
     """Trackers count the images that they are given, so numbers have no gaps."""
     stated = dict.fromkeys(a["track_id"] for f in frames for a in f.annotations if "track_id" in a)
     are_usable = all(isinstance(track, int) and track > 0 for track in stated)
     tracks = {track: track if are_usable else place for place, track in enumerate(stated, 1)}
     spare, rows = count(max(tracks.values(), default=0) + 1), []
+    numbers = _benchmark_classes(files)
     for place, frame in enumerate(frames, 1):
         files.images[f"{folder}/img1/{place:06d}.png"] = frame.path
+        seen = set()
         for each in frame.annotations:
-            x, y, w, h = each["bbox"]
+            box, number = _box_and_class(each, numbers)
             track = tracks.get(each.get("track_id")) or next(spare)
-            row = place, track, x + 1, y + 1, w, h, 1 - each["iscrowd"], each["category_id"], 1
+            # A region is listed once for each class, and TrackEval refuses a repeated id.
+            seen.add(track := next(spare) if each["iscrowd"] and track in seen else track)
+            row = place, track, *box, 1 - each["iscrowd"], number, 1
             rows.append(",".join(map(decimal, row)) + "\n")
     files.boxes += len(rows)
     files.texts[f"{folder}/{GT}"] = "".join(rows)
-    files.texts[f"{folder}/{LABELS}"] = files.class_list()
+    if not numbers:
+        files.texts[f"{folder}/{LABELS}"] = files.class_list()
     files.texts[f"{folder}/frames.txt"] = "".join(f"{f.number} {f.path.name}\n" for f in frames)
     size = frames[0].image
     files.texts[f"{folder}/{SEQINFO}"] = (

@@ -4,7 +4,17 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from turbgen.sets.export.contents import Contents, Export, Folders, decimal
+from turbgen.errors import counted, some_of
+from turbgen.files import folded
+from turbgen.sets.export.contents import (
+    Contents,
+    Export,
+    Folders,
+    Member,
+    decimal,
+    plain_name,
+    unused_name,
+)
 from turbgen.sets.export.staging import write_export
 
 
@@ -12,14 +22,14 @@ def export_voc(
     out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = True
 ) -> Export:
     files = Contents.of("voc", train, val, test)
+    files.note_lost_shapes()
     for member in files.members:
-        stems, names = [], files.categories
-        for image, annotations in member.set.frames():
-            stems.append(stem := image["file_name"].removesuffix(".png"))
+        stems, names = _stems(member, files.notes), files.categories
+        for stem, (image, annotations) in zip(stems, member.set.frames(), strict=True):
             path = member.set.path_of(image)
             files.images[f"{member.name}/JPEGImages/{stem}.png"] = path
             size = {"width": image["width"], "height": image["height"], "depth": _channels(path)}
-            root = _element("annotation", {"filename": image["file_name"], "size": size})
+            root = _element("annotation", {"filename": f"{stem}.png", "size": size})
             root.extend(_element("object", _object(each, names)) for each in annotations)
             ElementTree.indent(root)
             text = ElementTree.tostring(root).decode()
@@ -29,6 +39,19 @@ def export_voc(
         for role in member.roles:
             files.texts[f"{member.name}/ImageSets/Main/{role}.txt"] = "\n".join([*stems, ""])
     return write_export(out, files, copy=copy)
+
+
+def _stems(member: Member, notes: list[str]) -> list[str]:
+    """Each must come back from a line of a list, be text that XML can hold, and not be hidden."""
+    stems = [frame.name.removesuffix(".png") for frame in member.set.manifest.frames]
+    taken = set(map(folded, stems))
+    odd = [s for s in stems if not s.isprintable() or s != s.strip() or s.startswith(".")]
+    renamed = {stem: unused_name(plain_name(stem), taken) for stem in odd}
+    if renamed:
+        changes = some_of([f"{old!r} to {new!r}" for old, new in renamed.items()], 3)
+        frames = counted(len(renamed), "frame")
+        notes.append(f"Renamed {frames} of {member.name}, for VOC's lists and XML: {changes}.")
+    return [renamed.get(stem, stem) for stem in stems]
 
 
 def _object(annotation: dict[str, Any], names: dict[int, str]) -> dict[str, Any]:

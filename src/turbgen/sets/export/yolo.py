@@ -20,6 +20,7 @@ def export_yolo(
     out: Path, *, train: Folders = (), val: Folders = (), test: Folders = (), copy: bool = True
 ) -> YoloExport:
     files = Contents.of("yolo", train, val, test)
+    files.note_lost_shapes()
     for member in files.members:
         _add_set(files, member)
     splits = {
