@@ -30,8 +30,8 @@ benchmark: $(CORE) $(DETECTORS)
 	$(BIN)/turbgen benchmark --python $(DETECTOR_BIN)/python --profile "$$BENCHMARK_PROFILE" \
 		$(if $(value SOURCE),--source "$$BENCHMARK_SOURCE") $(ARGS)
 
-# ultralytics and mmengine pull in OpenCV's GUI build, which needs libGL and overwrites the files
-# of the headless build. So it is removed, and the headless one is put back.
+# ultralytics, mmengine and TrackEval pull in OpenCV's GUI build, which needs libGL and overwrites
+# the files of the headless build. So it is removed, and the headless one is put back.
 $(DETECTORS): $(DETECTOR_REQUIREMENTS) setup.cfg
 	$(PYTHON) -m venv .venv-detectors
 	$(DETECTOR_BIN)/pip install --quiet -r $(DETECTOR_REQUIREMENTS) \
