@@ -13,6 +13,7 @@ from turbgen.sources.dataset import (
     FIRST_READING,
     LATEST_READING,
     SECOND_READING,
+    THIRD_READING,
     Dataset,
     SourceFrame,
 )
@@ -31,10 +32,11 @@ def read_dataset(
     *,
     radiometric: bool = False,
     reading: int = LATEST_READING,
+    listing: Listing | None = None,
 ) -> Dataset:
     """The frames of ``at`` with the labels of ``classes``: names, ``["all"]``, or by default all
-    but in FLIR's layouts, where they are the study's."""
-    listing = at.as_of(reading).read()
+    but in FLIR's layouts, where they are the study's. ``listing`` is ``at``'s, if it was read."""
+    listing = listing or at.read()
     try:
         if not listing.images:
             raise TurbgenError("it lists no images. Check that it is the right file.")
@@ -44,7 +46,8 @@ def read_dataset(
             annotation.category_id = id_key(annotation.category_id)
         uses = Counter(annotation.category_id for annotation in listing.annotations)
         chosen = choose_classes(listing.categories, classes, uses, reading)
-        rules = LabelRules(chosen, masks=not at.flir, reading=reading)
+        is_amodal = listing.is_amodal and reading >= THIRD_READING
+        rules = LabelRules(chosen, masks=not at.flir, reading=reading, is_amodal=is_amodal)
         by_image, notes = _group_by_image(listing, rules)
         frames = _frames(listing.images, by_image, rules, at, radiometric)
     except TurbgenError as error:
@@ -56,6 +59,8 @@ def read_dataset(
     )
     needed = max(FIRST_READING if reads_as_at_first else SECOND_READING, listing.reading)
     needed = max(needed, _reading_for_pixels(at, frames, reading))
+    if is_amodal and any(frame.clipped for frame in frames):
+        needed = max(needed, THIRD_READING)
     title, terms = _credit(listing, at.flir, frames)
     return Dataset(
         annotations=at.annotations,

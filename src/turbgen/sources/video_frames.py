@@ -14,10 +14,7 @@ import numpy as np
 
 from turbgen.errors import TurbgenError
 from turbgen.footage.video import Video
-from turbgen.sources.dataset import LATEST_READING
-
-PLAYER_READING = 3
-"""From this one on, frames are repaired and timed as in a player, and deep ones are exact."""
+from turbgen.sources.dataset import LATEST_READING, THIRD_READING
 
 _FRAME = re.compile(r"(.+)[/\\](\d{6,})\.pnm", re.DOTALL)
 
@@ -44,7 +41,7 @@ def video_frame_bytes(path: Path | str, reading: int = LATEST_READING) -> bytes:
     """Seeking is not exact in every codec, so frames are quickest to read in order."""
     video, name = os.path.split(path)
     number, stat = int(name.partition(".")[0]), Path(video).stat()
-    as_before = reading < PLAYER_READING
+    as_before = reading < THIRD_READING
     key = video, stat.st_size, stat.st_mtime_ns, as_before
     place: _Place | None = getattr(_readers, "place", None)
     if place is None or place.video != key or place.passed >= number:

@@ -1,34 +1,27 @@
 """Frames with no labels: a folder of images, or a video file."""
 
-import posixpath
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from turbgen.files import sha256_of_file
 from turbgen.footage.video import Video, is_video_file
-from turbgen.sources.dataset import FIRST_READING
-from turbgen.sources.formats.folders import files_under, is_image
+from turbgen.sources.dataset import FIRST_READING, THIRD_READING
+from turbgen.sources.formats.folders import files_under, frames_under, is_image, may_hold_labels
 from turbgen.sources.listing import ListedImage, Listing, Location, Splits
 from turbgen.sources.names import natural_order
-from turbgen.sources.video_frames import PLAYER_READING, frame_name
+from turbgen.sources.video_frames import frame_name
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImageFolder(Location):
     def read(self, *, labels: bool = True) -> Listing:
-        names = sorted(filter(is_image, files_under(self.images)), key=natural_order)
+        names = sorted(frames_under(self.images, self.reading), key=natural_order)
         images = [ListedImage(id=place, file_name=name) for place, name in enumerate(names, 1)]
         return Listing(images=images, categories=[], annotations=[], kind="a folder of images")
 
 
 @dataclass(frozen=True, kw_only=True)
 class VideoFile(Location):
-    follows_times: bool = True
-    """Earlier readings numbered the frames one by one, at the mean rate."""
-
-    def as_of(self, reading: int) -> Location:
-        return replace(self, follows_times=reading >= PLAYER_READING)
-
     def read(self, *, labels: bool = True) -> Listing:
         video = Video.open(self.images)
         height, width = next(video.frames()).shape[:2]
@@ -37,7 +30,9 @@ class VideoFile(Location):
         contents = video.contents
         one_by_one = video.stated_fps, list(range(video.count))
         by_times = video.fps, list(contents.timeline.numbers)
-        fps, numbers = by_times if self.follows_times else one_by_one
+        # Earlier readings numbered the frames one by one, at the mean rate.
+        follows_times = self.reading >= THIRD_READING
+        fps, numbers = by_times if follows_times else one_by_one
         about = {"fps": round(float(fps), 3)} if fps else None
         images = [
             ListedImage(n, frame_name(n), width, height, video_id, number + 1, extra_info=about)
@@ -49,8 +44,8 @@ class VideoFile(Location):
             categories=[],
             annotations=[],
             kind="a video file",
-            reading=FIRST_READING if is_as_before else PLAYER_READING,
-            notes=list(contents.repairs) if self.follows_times else [],
+            reading=FIRST_READING if is_as_before else THIRD_READING,
+            notes=list(contents.repairs) if follows_times else [],
         )
 
     def frame_rates(self) -> list[float]:
@@ -58,21 +53,16 @@ class VideoFile(Location):
         return [round(float(fps), 3)] if fps else []
 
 
-def find(path: Path) -> Splits | None:
+def find(path: Path, reading: int) -> Splits | None:
     if path.is_file():
-        video = VideoFile(annotations=path, images=path)
+        video = VideoFile(annotations=path, images=path, reading=reading)
         return Splits.unsplit(video) if is_video_file(path) else None
     has_images = any(map(is_image, files_under(path)))
     if not has_images or possible_labels(path):
         return None
-    return Splits.unsplit(ImageFolder(annotations=path, images=path))
+    return Splits.unsplit(ImageFolder(annotations=path, images=path, reading=reading))
 
 
 def possible_labels(folder: Path) -> str | None:
     """A file that may label the images. Sets made without it would quietly have no boxes."""
-    for name in files_under(folder):
-        stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
-        is_prose = stem.startswith(("readme", "licen", "copying", "notes"))
-        if suffix in (".json", ".jsonl", ".xml", ".csv", ".txt") and not is_prose:
-            return name
-    return None
+    return next(filter(may_hold_labels, files_under(folder)), None)
