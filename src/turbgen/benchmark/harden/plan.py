@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from turbgen.augment import AVERAGE_WITH_START, Turbulence, recommended
+from turbgen.augment import Turbulence, recommended
 from turbgen.benchmark.arms import ArmRecipe
 from turbgen.benchmark.conditions import Condition
 from turbgen.benchmark.depth import has_counts
@@ -27,6 +27,8 @@ ARM = "recommended"
 DEFAULT_SAMPLES = 12_000
 """Frames, or crops, that a run of the default length learns from."""
 YOLO_BATCH = 8
+START_SHARE = 0.4
+"""Of the given weights in the result. Chosen on validation frames: see docs/results.md."""
 DEFAULT_TEST_SHARE = 0.2
 
 
@@ -93,7 +95,7 @@ def harden_inputs(
     recipe = ArmRecipe(
         turbulence=training_turbulence(cameras or [grid.points[0].simulator]),
         train_options=(*options, *(("--batch", str(batch)) if batch else ())),
-        average_with_start=AVERAGE_WITH_START,
+        average_with_start=START_SHARE,
     )
     steps = steps or max(DEFAULT_SAMPLES // (batch or YOLO_BATCH), 1)
     tuned = msgspec.structs.replace(model.detector, steps=steps)

@@ -21,8 +21,6 @@ from turbgen.detectors.ultralytics.crops import CropDataset
 from turbgen.detectors.ultralytics.data import YoloSetDataset
 from turbgen.errors import TurbgenError
 
-FINE_TUNING = {"optimizer": "AdamW", "lr0": 0.0005, "warmup_bias_lr": 0.0, "momentum": 0.9}
-"""For a user's own model. It was chosen on validation frames: see docs/results.md."""
 OWN_SETTINGS = (
     *("hsv_h", "hsv_s", "hsv_v", "bgr", "augmentations", "flipud", "fliplr"),
     *("degrees", "translate", "scale", "shear", "perspective", "multi_scale"),
@@ -76,8 +74,6 @@ def settings(job: TrainingJob) -> dict[str, Any]:
     schedule = job.schedule()
     if job.model == cpu_variant.NAME:
         optimiser = cpu_variant.optimiser(job)
-    elif job.is_own_model:
-        optimiser = dict(FINE_TUNING)
     elif job.weights == "detector":
         # ultralytics' rates are for batches of 64. Its gradient clipping hides the batch size.
         ratio = schedule.batch / 64
