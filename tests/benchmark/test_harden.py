@@ -7,7 +7,7 @@ import pytest
 from evaluation.blob_scenes import BLOB_ADAPTER, turbgen, with_defaults, write_source
 
 from turbgen import P2S, Chain, Geometric, Range, Zernike
-from turbgen.augment import AVERAGE_WITH_START, Draw, Turbulence, recommended
+from turbgen.augment import Draw, Turbulence, recommended
 from turbgen.benchmark.harden.plan import training_turbulence
 from turbgen.benchmark.harden.verdict import Change, verdict
 from turbgen.cli.grid_choice import chosen_grid
@@ -55,7 +55,7 @@ def test_it_writes_a_model_with_its_record_and_scores_it_on_the_sources_own_spli
     assert (folder / "best.pt").read_text() == TOO_HIGH
     assert record["sha256"] == sha256_of_file(folder / "hardened.pt")
     assert record["start"]["sha256"] == sha256_of_file(folder / "best.pt")
-    assert (record["steps"], record["average_with_start"]) == (6, AVERAGE_WITH_START)
+    assert (record["steps"], record["average_with_start"]) == (6, 0.4)
     (spec,) = folder.glob("runs/*/*/turbulence.json")
     assert record["turbulence"] == json.loads(spec.read_bytes())
 
