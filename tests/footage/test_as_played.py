@@ -297,3 +297,22 @@ def test_count_and_times_are_ffmpeg_s(seed):
     assert open_footage(path).count == len(expected) > 5
     assert times_s(out) == pytest.approx(expected, abs=2e-3)
     assert len(sound_times_s(out)) == len(sound_times_s(path))
+
+
+@pytest.mark.parametrize(("name", "codec"), [("in.avi", "mpeg4"), ("in.flv", "flv")])
+def test_a_slow_clip_whose_last_frame_is_held_is_whole(name, codec):
+    clip = write_clip(name, moving(4), codec, ticks=[0, 25, 50, 75], last_ticks=25)
+    assert open_footage(clip).count == 4
+
+
+def test_a_webm_keeps_its_transparency(tmp_path):
+    image = np.full((32, 32, 4), 200, np.uint8)
+    image[:, :16, 3] = 0
+    apply(write_clip("in.webm", [image] * 3, "libvpx-vp9", "yuva420p", given="rgba"), "out")
+    np.testing.assert_allclose(images_in(tmp_path / "out")[..., 3], [image[..., 3]] * 3, atol=8)
+
+
+def test_a_preview_among_the_frames_is_not_one_of_them(tmp_path):
+    cv2.imwrite("a.png", moving(1)[0])
+    succeed("preview", "a.png", "--out", "preview.png")
+    assert open_footage(tmp_path).names == ["a.png"]

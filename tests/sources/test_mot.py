@@ -106,6 +106,8 @@ def test_the_eighth_of_ten_columns_is_a_class_where_it_is_no_place(tmp_path):
         (["00", "01", "02"], [1, 2], [1, 2, None]),
         (["02", "03", "04"], [1, 2, 3], [1, 2, 3]),
         (["01", "06", "11"], [1, 2, 3], [1, 2, 3]),
+        (["00", "02", "04", "06", "08"], [1, 2, 3, 4, 5], [1, 2, 3, 4, 5]),
+        (["cam01", "cam03", "cam04"], [1, 2, 3], [1, 3, None]),
     ],
 )
 def test_rows_reach_the_frames_that_they_number(tmp_path, stems, rows, wanted):

@@ -1,5 +1,6 @@
 """A split keeps neighbouring frames on one side, whatever their files are called."""
 
+import json
 from collections import Counter
 from hashlib import md5
 from itertools import pairwise
@@ -82,3 +83,41 @@ def test_a_thousand_unrelated_stills_split_to_the_share(has_texture, tmp_path):
         image[y : y + 16, x : x + 16] = 200
         stills.append(image)
     assert Counter(*sides_of(tmp_path, [stills])) == {"train": 720, "val": 80, "test": 200}
+
+
+def named_sides(folder, clips):
+    """As ``sides_of``, in a COCO file that names each clip's video. The notes follow."""
+    images = []
+    for clip, frames in enumerate(clips):
+        for number, frame in enumerate(frames):
+            write_image(folder / (name := f"{clip}_{number}.png"), frame)
+            images.append({"id": len(images), "file_name": name, "video_id": clip})
+    coco = {"images": images, "annotations": [], "categories": [{"id": 1, "name": "person"}]}
+    (folder / "_annotations.coco.json").write_text(json.dumps(coco))
+    parts = split_dataset(Source(folder).read_all(), SplitRule(test_share=0.2))
+    side = {frame.file_name: name for name, part in parts.items() for frame in part.frames}
+    return [side[f"{clip}_0.png"] for clip in range(len(clips))], parts["test"].notes
+
+
+def test_named_videos_of_one_view_stay_on_one_side(tmp_path):
+    rng = np.random.default_rng(0)
+    views = [list(filmed(rng, 12, 0)) for _ in range(10)]
+    sides, notes = named_sides(tmp_path, [view[at : at + 4] for view in views for at in (0, 4, 8)])
+    assert sides[::3] == sides[1::3] == sides[2::3]
+    assert not any("too few views" in note for note in notes)
+
+
+def test_named_videos_that_all_show_one_view_are_split_whole_with_a_note(tmp_path):
+    view = list(filmed(np.random.default_rng(0), 40, 0))
+    sides, notes = named_sides(tmp_path, [view[at : at + 4] for at in range(0, 40, 4)])
+    assert set(sides) == {"train", "val", "test"}
+    assert any("too few views" in note for note in notes)
+
+
+def test_clips_of_a_plain_sky_stay_on_one_side(tmp_path):
+    rng, clips = np.random.default_rng(0), []
+    for horizon in range(30, 90, 6):
+        scene = np.where(np.arange(96)[:, None] < horizon, 60, 190)
+        clips.append([(scene + rng.normal(0, 2, (96, 128))).astype("u1") for _ in range(6)])
+    sides = sides_of(tmp_path, clips, NAMINGS["hashes"])
+    assert [len(set(each)) for each in sides] == [1] * len(clips)

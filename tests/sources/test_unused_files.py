@@ -108,3 +108,49 @@ def test_runs_previews_and_plots_are_never_frames(tmp_path):
 
     after = Source(tmp_path).read("test")
     assert (after.frames, after.reading) == (before.frames, before.reading)
+
+
+@pytest.mark.parametrize("name", ["license_plate.txt", "notes_1.json", "a.geojson", "a.mat"])
+def test_labels_that_are_named_after_a_frame_are_never_taken_for_prose(name, tmp_path):
+    write_frames(tmp_path / "frames", {name.partition(".")[0]: (20, 20, [])})
+    write_text(tmp_path / "truth" / name, "1 2 3 4")
+
+    with pytest.raises(TurbgenError, match="may be labels"):
+        Source(tmp_path).read("test")
+
+
+@pytest.mark.parametrize("name", ["val/images/late.json", "runs/detect/labels/late.txt"])
+def test_a_frame_with_nothing_in_it_may_have_other_files(root, name):
+    write_frames(root / "val/images", {"late": (20, 20, [])})
+    write_text(root / name, '{"shapes": []}')
+    if name.startswith("val"):
+        write_text(root / "val/labels/late.txt", "")
+
+    [note] = Source(root).read("test").notes
+    assert name in note
+
+
+@pytest.mark.parametrize("name", ["val.csv", "val.lst", "eval.txt"])
+def test_a_split_list_in_another_form_stops_the_command(name, tmp_path):
+    write_yolo(tmp_path / "images", tmp_path / "labels", TRAIN)
+    write_text(tmp_path / name, f"{next(iter(TRAIN))}.png,1")
+
+    with pytest.raises(TurbgenError, match="lists a val split"):
+        Source(tmp_path).read("test")
+
+
+def test_class_lists_that_disagree_stop_the_command(tmp_path):
+    write_yolo(tmp_path / "images", tmp_path / "labels", TRAIN)
+    write_text(tmp_path / "coco.names", "person")
+    write_text(tmp_path / "drone.names", "drone")
+
+    with pytest.raises(TurbgenError, match="could each name the classes"):
+        Source(tmp_path).read("test")
+
+
+def test_rows_that_all_end_in_visibilities_are_no_polygons(tmp_path):
+    write_frames(tmp_path / "images", {"a": (20, 20, [])})
+    write_text(tmp_path / "labels/a.txt", "0 .5 .5 .25 .5 .45 .4 1 .55 .6 1")
+
+    with pytest.raises(TurbgenError, match=r"kpt_shape: \[2, 3\]"):
+        Source(tmp_path).read("test")

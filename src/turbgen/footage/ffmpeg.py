@@ -8,9 +8,11 @@ from typing import Any
 from turbgen.errors import TurbgenError
 
 _MAX_FRAME_PIXELS = 2**26
-_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,gif,nut,ivf,dv,rm,wtv,gxf,nsv,swf"
+_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,mxf,gif,apng,nut,ivf,dv,rm,wtv,gxf,nsv,swf"
 _BARE_STREAMS = "h261,h263,h264,hevc,vvc,m4v,mpegvideo,vc1,obu,av1,dirac,dnxhd,yuv4mpegpipe"
 _FROM_CAMERAS = "mjpeg,mpjpeg,dhav,cine,ser"
+_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+"""FFmpeg's own decoders pass over a WebM's transparency."""
 # FFmpeg goes by content, and would follow a playlist called clip.mp4 to other files and hosts.
 _LOCAL_ONLY = {
     "protocol_whitelist": "file",
@@ -55,12 +57,15 @@ def opened(path: Path) -> Iterator[tuple[Any, Any]]:
         ) from error
 
 
-def decoded(path: Path, container: Any, stream: Any) -> Iterator[Any | None]:
+def decoded(path: Path, container: Any, stream: Any, alpha: bool = False) -> Iterator[Any | None]:
     """Each frame in the order of display, and None for each packet that the decoder refuses."""
-    failure = pyav().FFmpegError
+    failure, decoder = pyav().FFmpegError, stream
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if alpha and tags.get("alpha_mode") == "1" and (name := _WITH_ALPHA.get(stream.name)):
+        decoder = pyav().CodecContext.create(name, "r")
     for packet in container.demux(stream):
         try:
-            frames = packet.decode()
+            frames = decoder.decode(packet)
         except MemoryError:
             raise
         except failure:

@@ -9,6 +9,7 @@ import numpy as np
 
 from turbgen.errors import TurbgenError
 from turbgen.footage.video import Video, is_video_file
+from turbgen.sources.formats.folders import not_drawn
 from turbgen.sources.images import read_still
 from turbgen.sources.names import natural_order
 
@@ -65,11 +66,14 @@ def open_footage(path: Path, *, subfolders: bool = False) -> Footage:
 def _images_in(folder: Path, subfolders: bool, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # A link back to a folder that holds it.
         return
-    for path in sorted(folder.iterdir(), key=lambda path: (natural_order(path.name), path.name)):
+    paths = sorted(folder.iterdir(), key=lambda path: (natural_order(path.name), path.name))
+    images = [p.name for p in paths if p.suffix.lower() in IMAGE_SUFFIXES and p.is_file()]
+    drawn = set(images).difference(not_drawn(folder, images, [path.name for path in paths]))
+    for path in paths:
         if path.name.startswith((".", "__MACOSX")):
             continue
         if not path.is_dir():
-            if path.suffix.lower() in IMAGE_SUFFIXES:
+            if path.suffix.lower() in IMAGE_SUFFIXES and path.name not in drawn:
                 yield path
         elif subfolders:
             yield from _images_in(path, subfolders, (*above, real))

@@ -87,7 +87,7 @@ class Video:
         """
         with opened(self.path) as (container, stream):
             reformatter = pyav().video.reformatter.VideoReformatter()
-            frames = self._decoded(container, stream)
+            frames = self._decoded(container, stream, alpha)
             if not as_before:
                 stream.thread_count = 1  # With more, a damaged frame is mended otherwise.
                 frames = pictures.deinterlaced(pictures.uniform(frames))
@@ -102,8 +102,8 @@ class Video:
                 raise TurbgenError(f"{self.path} changed while it was read. Run the command again.")
             yield time_s, image
 
-    def _decoded(self, container: Any, stream: Any) -> Iterator[Any]:
-        frames = (frame for frame in decoded(self.path, container, stream) if frame is not None)
+    def _decoded(self, container: Any, stream: Any, alpha: bool = False) -> Iterator[Any]:
+        frames = (f for f in decoded(self.path, container, stream, alpha) if f is not None)
         if (first := next(frames, None)) is None:
             raise _no_frames(self.path)
         yield first
@@ -129,7 +129,7 @@ def _contents(video: Video, *_version: int) -> Contents:
     with opened(video.path) as (container, stream):
         stream.thread_count, tick_s = 1, stream.time_base
         reformatter = pyav().video.reformatter.VideoReformatter()
-        for frame in decoded(video.path, container, stream):
+        for frame in decoded(video.path, container, stream, alpha=True):
             if frame is None:
                 damaged += bool(stamps)  # A recording may start anywhere.
                 continue
@@ -179,10 +179,15 @@ def _stated_length_s(container: Any, stream: Any) -> float:
 
 def _end(container: Any, stream: Any) -> tuple[float, bool]:
     """When the last packet of any stream ends, and whether the last of the video is cut."""
-    end_s, is_cut = 0.0, False
+    end_s, is_cut, starts_s = 0.0, False, []
     for packet in container.demux():
         if (start := packet.dts if packet.pts is None else packet.pts) is not None:
             end_s = max(end_s, float((start + (packet.duration or 0)) * packet.time_base))
         if packet.stream.index == stream.index and packet.size:
             is_cut = packet.is_corrupt
+            starts_s.append(float((start or 0) * packet.time_base))
+    if len(starts_s) > 1 and container.format.name in ("avi", "flv"):
+        # These store no length for the last frame, so it stays as long as the one before.
+        before_s, last_s = sorted(starts_s)[-2:]
+        end_s = max(end_s, 2 * last_s - before_s)
     return end_s, is_cut

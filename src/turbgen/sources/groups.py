@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache, cached_property
-from itertools import accumulate, chain, compress, pairwise
+from itertools import accumulate, chain, compress, pairwise, product
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -25,6 +25,8 @@ SplitBy = Literal["video", "frame"]
 Groups = dict[str, list[SourceFrame]]
 
 _WIDEST_GAP = 8
+_SAMPLES = 8
+"""So many frames of a named video are compared with the rest."""
 
 
 class Grouping:
@@ -32,13 +34,21 @@ class Grouping:
         self._folder, self._frames, self._by = f"{dataset.images}/", dataset.frames, by
         first_copy = {name: names[0] for names in self._copies for name in names}
         originals, unsplit = defaultdict(list), _names_before_splitting(dataset.frames)
-        for frame in dataset.frames:
-            if by == "video" and frame.video_id is None:
+        videos = defaultdict(list)
+        for frame in dataset.frames if by == "video" else ():
+            if frame.video_id is not None:
+                videos[frame.video_id].append(frame)
+            else:
                 name = first_copy.get(frame.file_name, frame.file_name)
                 originals[original_of(unsplit.get(name, name))].append(frame)
         self._names = sorted(originals, key=natural_order)
         self._unnamed = [originals[name] for name in self._names]
         """In order, the frames that name no video, each with its copies."""
+        self._compared = [copies[0] for copies in self._unnamed]
+        for frames in videos.values():
+            frames.sort(key=lambda frame: natural_order(frame.file_name))
+            places = np.unique(np.linspace(0, len(frames) - 1, _SAMPLES).round().astype(int))
+            self._compared += [frames[place] for place in places]
 
     def groups(self, shares: Collection[float]) -> Groups:
         """By name, with enough small ones that each share of the frames can be held out."""
@@ -54,32 +64,33 @@ class Grouping:
             return groups | runs
 
         by_name = with_runs(self._cuts(shares) if self._unnamed else [])
-        together = [*self._copies, *self._clips()]
-        # Names may mix clips that pixels tell apart.
-        for start in (by_name, with_runs(range(len(self._unnamed) + 1))):
-            sizes = sorted(map(len, (whole := _joined(start, together)).values()))
+        # Names may mix clips that pixels tell apart, and one view may be all that videos show.
+        starts = by_name, with_runs(range(len(self._unnamed) + 1))
+        for count, start in product((len(self._compared), len(self._unnamed)), starts):
+            whole = _joined(start, [*self._copies, *self._clips(count)])
+            sizes = sorted(map(len, whole.values()))
             if len(sizes) > len(shares) and sum(sizes[:-1]) >= sum(shares) * sum(sizes) / 2:
                 return whole
         # One long take is cut, and `too_close` leaves gaps.
         return _joined(by_name, self._copies)
 
-    def too_close(self, sides: dict[str, str]) -> set[str]:
-        """Frames to leave unused, where a split had to cut through a scene."""
-        side_at = [sides[copies[0].file_name] for copies in self._unnamed]
+    def too_close(self, sides: dict[str, str]) -> tuple[set[str], set[str]]:
+        """Frames to leave unused beside a cut, and named videos whose view another side shares."""
+        side_at = [sides[frame.file_name] for frame in self._compared]
         if not side_at:
-            return set()
+            return set(), set()
         # Of two near copies, the one on the larger side goes.
         ranks = {side: rank for rank, (side, _) in enumerate(Counter(side_at).most_common())}
         near = self._near.beside_higher(np.array([ranks[side] for side in side_at]))
         close = {frame.file_name for copies in compress(self._unnamed, near) for frame in copies}
-        return close | self._beside_cuts(side_at)
+        videos = {str(f.video_id) for f in compress(self._compared, near) if f.video_id is not None}
+        return close | self._beside_cuts(side_at[: len(self._unnamed)]), videos
 
-    def _clips(self) -> list[list[str]]:
+    def _clips(self, count: int) -> list[list[str]]:
+        """Among the first ``count`` of the frames that are compared."""
         clips = defaultdict(list)
-        for copies, clip in zip(
-            self._unnamed, self._near.clips() if self._unnamed else (), strict=True
-        ):
-            clips[clip].append(copies[0].file_name)
+        for place, frame in enumerate(self._compared[:count]):
+            clips[self._near.clips[place]].append(frame.file_name)
         return list(clips.values())
 
     def _beside_cuts(self, side_at: list[str]) -> set[str]:
@@ -104,7 +115,7 @@ class Grouping:
     def _near(self) -> "NearCopies":
         from turbgen.sources.near_copies import NearCopies
 
-        return NearCopies([self._folder + copies[0].pixel_file for copies in self._unnamed])
+        return NearCopies([self._folder + frame.pixel_file for frame in self._compared])
 
     @cached_property
     def _scenes(self) -> "Scenes":

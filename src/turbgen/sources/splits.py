@@ -61,7 +61,8 @@ def split_dataset(dataset: Dataset, rule: SplitRule) -> dict[str, Dataset]:
         chosen = _sides(groups, shares, rule, {}, len(dataset.categories))
         if sides.items() - chosen.items():
             chosen = _sides(groups, shares, rule, sides, len(dataset.categories)) | sides
-        unused = grouping.too_close(chosen) - sides.keys()
+        unused, alike = grouping.too_close(chosen)
+        unused -= sides.keys()
         sides = {name: side for name, side in chosen.items() if name not in unused}
         if len(unused) > _MOST_UNUSED * len(dataset.frames):
             raise TurbgenError(
@@ -69,6 +70,12 @@ def split_dataset(dataset: Dataset, rule: SplitRule) -> dict[str, Dataset]:
                 f"{len(dataset.frames):,} frames are near copies of those that would be held out. "
                 "Add other views, or put separate recordings in train, val and test folders. Or "
                 "use --split-by frame, whose scores will be too good."
+            )
+        if alike:
+            notes.append(
+                "There are too few views to keep each on one side. Videos stay whole, but "
+                f"held-out frames show the view of {some_of(sorted(alike))}, so their scores "
+                "say little of other places."
             )
         if unused:
             notes.append(
@@ -140,10 +147,13 @@ def _first_groups(
 ) -> np.ndarray:
     """Take groups until they reach ``share``, passing over any that would go a fifth beyond it."""
     held, count, total = held.copy(), int(sizes[held].sum()), int(sizes.sum())
+    wanted = int(share * total + 0.5)
+    # Among stills there is no need to go beyond it.
+    limit = wanted if np.sum(free & (sizes == 1)) >= wanted else 1.2 * share * total + 1e-9
     for index in np.flatnonzero(free):
-        if count >= int(share * total + 0.5) or most < 1:
+        if count >= wanted or most < 1:
             break
-        if sizes[index] == 1 or count + sizes[index] <= 1.2 * share * total + 1e-9:
+        if sizes[index] == 1 or count + sizes[index] <= limit:
             held[index], count, most = True, count + sizes[index], most - 1
     if not held.any() and most > 0:
         held[np.where(free, sizes, total + 1).argmin()] = True

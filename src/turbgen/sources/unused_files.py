@@ -48,11 +48,11 @@ def account_for_files(
     unused = _unused(folder, listings, radiometric)
     images = [name for name in unused if is_image(name) or name.lower().endswith(_OTHER_IMAGES)]
     class_lists = [name for name in unused if _CLASS_LIST.fullmatch(posixpath.basename(name))]
-    texts = sorted(set(filter(may_hold_labels, unused)).difference(class_lists))
     spare_stems = set(map(_stem, images))
     known = used_stems | spare_stems
+    texts = sorted(set(unused).difference(class_lists))
     lists = {name: named for name in texts if (named := _frames_listed(folder, name, known))}
-    labels = [name for name in texts if name not in lists]
+    labels = [name for name in texts if name not in lists and may_hold_labels(name, known)]
 
     if splits.folder or listing.label_files != [os.fspath(at.annotations)]:
         _refuse_labels(folder, labels, listing, spare_stems)
@@ -130,16 +130,17 @@ def _unused(folder: Path, listings: dict[Location, Listing], radiometric: bool) 
 
 
 def _refuse_labels(folder: Path, labels: list[str], listing: Listing, spare: set[str]) -> None:
-    """Files named after frames that all have no boxes, or any at all if no frame has one.
+    """Files named after frames that all have no labels, or any at all if no frame has.
 
     A second copy of the labels, in another format, is named after frames with boxes too.
     """
     with_boxes = {id_key(annotation.image_id) for annotation in listing.annotations}
     own = {_stem(image.file_name) for image in listing.images}
     boxed = {_stem(i.file_name) for i in listing.images if id_key(i.id) in with_boxes}
+    boxed |= own & set(map(_stem, listing.label_files))  # An empty file says that there are none.
     kinds = defaultdict(list)
-    for name in labels:
-        if not with_boxes or (_stem(name) in own and _stem(name) not in spare):
+    for name in (name for name in labels if not name.startswith("runs/")):  # Those are predictions.
+        if not boxed or (_stem(name) in own and _stem(name) not in spare):
             kinds[posixpath.dirname(name), posixpath.splitext(name)[1]].append(name)
     for names in kinds.values():
         if boxed.isdisjoint(map(_stem, names)) and (
@@ -154,11 +155,12 @@ def _refuse_labels(folder: Path, labels: list[str], listing: Listing, spare: set
 
 def _frames_listed(folder: Path, name: str, known: set[str]) -> set[str]:
     """The stems of the frames that a list names, alone or before a flag or a second path."""
-    if not name.lower().endswith(".txt") or not (_split_of(name) or "imagesets/" in name.lower()):
+    is_text = name.lower().endswith((".txt", ".csv", ".tsv", ".lst", ".list"))
+    if not is_text or not (_split_of(name) or "imagesets/" in name.lower()):
         return set()
     entries = []
     for line in _lines(folder / name):
-        entries += [line, words[0]] if len(words := line.split()) == 2 else [line]
+        entries += [line, words[0]] if len(words := re.split(r"[\s,;]+", line)) == 2 else [line]
     return known & {stem for each in entries for stem in (_stem(each), each.rpartition("/")[2])}
 
 
@@ -172,6 +174,7 @@ def _lines(path: Path) -> list[str]:
 def _split_of(name: str) -> str:
     """Of a list such as autosplit_val.txt or trainval.txt. Empty if its name tells none."""
     words = re.findall("[a-z]+", _stem(name).lower().replace("trainval", "train"))
+    words = ["val" if word == "eval" else word for word in words]
     return next(filter(None, map(split_named, reversed(words))), "")
 
 

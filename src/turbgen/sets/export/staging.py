@@ -81,7 +81,7 @@ def _refuse_foreign_files(out: Path, images: dict[str, str]) -> None:
             continue
         if name in listed:
             is_same = (listed[name] or images.get(name)) == sha256_if_readable(path)
-            ours = is_same or path.is_symlink()
+            ours = is_same or (path.is_symlink() and path.suffix == ".png")
         else:
             is_cache = path.suffix in TRAINER_CACHES and _beside_our_files(name, listed)
             ours = is_cache or (name == RECORD and bool(listed))

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +24,7 @@ _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
 # The file that marks a folder as an export or a run, and a key at its start: other tools use these
 # names too.
 _EXPORT, _RUN = ("export.json", b'"category_ids"'), ("results.json", b'"caveats"')
+_LABEL_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt")
 _SIGNATURE = b"turbgen preview"
 
 
@@ -90,13 +91,15 @@ def files_under(folder: Path, reading: int = LATEST_READING) -> Iterator[str]:
 
 
 def frames_under(folder: Path, reading: int) -> list[str]:
-    """The images among ``files_under``, but for previews and plots that turbgen drew."""
     names = list(files_under(folder, reading))
     frames = list(filter(is_image, names))
-    if reading < THIRD_READING:
-        return frames
-    drawn = {name.replace(".report.json", ".png") for name in names if ".report.json" in name}
-    return [n for n in frames if n not in drawn and not _starts_with(f"{folder}/{n}", _SIGNATURE)]
+    return frames if reading < THIRD_READING else not_drawn(folder, frames, names)
+
+
+def not_drawn(folder: Path, images: list[str], every_file: list[str]) -> list[str]:
+    """The images, but for previews and plots that turbgen drew."""
+    drawn = {name.replace(".report.json", ".png") for name in every_file if ".report.json" in name}
+    return [n for n in images if n not in drawn and not _starts_with(f"{folder}/{n}", _SIGNATURE)]
 
 
 def _is_turbgens(folder: str, names: set[str], marks: tuple[tuple[str, bytes], ...]) -> bool:
@@ -116,10 +119,13 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
-def may_hold_labels(name: str) -> bool:
-    stem, suffix = posixpath.splitext(posixpath.basename(name).lower())
-    is_prose = stem.startswith(("readme", "licen", "copying", "notes"))
-    return suffix in (".json", ".jsonl", ".xml", ".csv", ".txt") and not is_prose
+def may_hold_labels(name: str, frames: Container[str] = ()) -> bool:
+    """``frames`` are stems. A file that is named after one is no prose, and may take more forms."""
+    stem, suffix = posixpath.splitext(posixpath.basename(name))
+    if stem in frames:
+        return suffix.lower() in (*_LABEL_SUFFIXES, ".geojson", ".mat", ".tsv", ".yaml", ".yml")
+    is_prose = stem.lower().startswith(("readme", "licen", "copying", "notes"))
+    return suffix.lower() in _LABEL_SUFFIXES and not is_prose
 
 
 def read_text(path: Path, limit_bytes: int, kind: str) -> str:

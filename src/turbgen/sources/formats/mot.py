@@ -4,6 +4,7 @@ import configparser
 import os
 import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -178,8 +179,9 @@ class _Video:
                 return named
             if named != frames and stated:
                 # A few frames may have been lost since they were labelled.
+                steps = {after - before for before, after in pairwise(sorted(named))}
                 has_gaps = (
-                    is_plain
+                    1 in steps  # Or else every second frame, say, was kept and labelled.
                     and min(stated) in named
                     and 2 * len(stated - named.keys()) < len(stated)
                 )

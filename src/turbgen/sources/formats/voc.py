@@ -156,6 +156,8 @@ def _with_one_xml_folder(root: Path, xmls: Path, images: Path, deep: bool) -> di
     if deep:
         places = (root / "ImageSets/Main", *(() if lists else (root / "ImageSets", root)))
         spelt = next(filter(None, map(split_lists, places)), {})
+        if list(spelt) == ["train"] and spelt["train"].parent == root:
+            spelt = {}  # Darknet's list of every frame splits nothing.
         lists |= {s: p for s, p in spelt.items() if s not in lists or lists[s].stem == "trainval"}
     if "train" in lists and "val" in lists and lists["train"].stem == "trainval":
         raise TurbgenError(f"{lists['train']} includes {lists['val']}. Add a train.txt beside it.")

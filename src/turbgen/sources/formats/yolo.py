@@ -11,7 +11,7 @@ from pathlib import Path
 
 from turbgen.errors import TurbgenError, some_of
 from turbgen.files import stays_inside
-from turbgen.sources.dataset import THIRD_READING
+from turbgen.sources.dataset import SECOND_READING, THIRD_READING
 from turbgen.sources.formats.data_yaml import MAX_YAML_BYTES, DataYaml, read_data_yaml
 from turbgen.sources.formats.folders import (
     IMAGE_SUFFIXES,
@@ -30,7 +30,7 @@ from turbgen.sources.formats.folders import (
     subfolders,
     with_shared_classes,
 )
-from turbgen.sources.formats.yolo_rows import read_rows, refuse_false_tracks
+from turbgen.sources.formats.yolo_rows import read_rows, refuse_false_polygons, refuse_false_tracks
 from turbgen.sources.images import image_size
 from turbgen.sources.listing import Category, ListedImage, Listing, Location, Splits
 
@@ -61,12 +61,15 @@ class YoloSplit(Location):
                 if text := texts.get(name.rpartition(".")[0]) or texts.get(name):
                     listing.label_files.append(f"{label_folder}/{text}")
                 if text and labels:
-                    image.width, image.height = size = image_size(folder / name)
+                    size = image_size(folder / name, max(self.reading, SECOND_READING))
+                    image.width, image.height = size
                     listing.annotations += read_rows(
                         label_folder / text, image.id, size, self.keypoint_shape, self.reading
                     )
         if self.reading >= THIRD_READING:
             refuse_false_tracks(self.annotations, listing.annotations)
+            if listing.annotations and not self.keypoint_shape:
+                refuse_false_polygons(self.annotations, listing.label_files)
         used = {int(annotation.category_id) for annotation in listing.annotations}
         names = dict(self.names or ((i, f"class_{i}") for i in range(max(used, default=-1) + 1)))
         if unnamed := sorted(used - names.keys()):
@@ -318,6 +321,12 @@ def _names_in(reading: int, root: Path, *folders: Path) -> tuple[tuple[int, str]
     paths = [root / name for name in _NAME_FILES]
     paths += [_label_files(folder, {"classes"})[0] / "classes.txt" for folder in folders]
     for folder in (root, *folders) if reading >= THIRD_READING else ():
-        paths += [folder / name for name in files_in(folder, (".names", ".labels")).values()]
+        own = [folder / name for name in files_in(folder, (".names", ".labels")).values()]
+        if not any(map(Path.is_file, paths)) and len(set(map(read_class_names, own))) > 1:
+            raise TurbgenError(
+                f"{some_of(list(map(str, own)))} could each name the classes. Copy the right one "
+                "to classes.txt."
+            )
+        paths += own
     names = read_class_names(*paths)
     return tuple(enumerate(names)) if names else None

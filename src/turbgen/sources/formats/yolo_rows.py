@@ -60,11 +60,31 @@ def refuse_false_tracks(place: Path, annotations: list[Annotation]) -> None:
         )
 
 
+def refuse_false_polygons(place: Path, files: list[str]) -> None:
+    """One polygon may touch the frame's edges so as to look like a pose, but not all of them."""
+    lengths = set()
+    for file in files:
+        for _, line in read_lines(Path(file), MAX_FRAME_LABEL_BYTES, "a frame's labels"):
+            lengths.add(len(values := _numbers(line)[1:]))
+            if len(lengths) > 1 or not _visibilities(values):
+                return
+    if lengths:
+        raise TurbgenError(
+            f"{place}: its rows have keypoints, but data.yaml lacks "
+            f"kpt_shape: [{(lengths.pop() - 4) // 3}, 3]. Add it."
+        )
+
+
+def _visibilities(values: list[float]) -> list[float]:
+    """Empty unless the row could be a box and its keypoints."""
+    flags = values[6::3]
+    return flags if len(values) % 3 == 1 and set(flags) <= {0, 1, 2} else []
+
+
 def _has_keypoints(values: list[float]) -> bool:
     """Every third number is a visibility, which no polygon's would be."""
-    flags = values[6::3]
-    is_pose = len(values) % 3 == 1 and set(flags) <= {0, 1, 2}
-    return is_pose and (2 in flags or len(flags) > 4)
+    flags = _visibilities(values)
+    return 2 in flags or len(flags) > 4
 
 
 def _numbers(line: str) -> list[float]:
