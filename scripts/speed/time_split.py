@@ -17,7 +17,7 @@ MOST_TIMES = 12.5
 
 
 def seconds_to_split(folder: Path, frames: int, boxes: int, classes: int, named: bool) -> float:
-    """Unless videos are ``named``, their frames' pixels must tell. Few classes are common."""
+    """``named`` videos get no files, so only their labels take time. Few classes are common."""
     rng = np.random.default_rng(0)
     folder.mkdir()
     for number in range(0 if named else frames):

@@ -22,11 +22,13 @@ def tuned(request, sets, tmp_path_factory):
     folder /= "it's a folder"
     folder.mkdir()
     start = kit.coco_checkpoint(adapter, kit.SMALL[adapter], folder / "coco.pt")
-    end = kit.train(adapter, sets, folder / "run", weights=folder / "coco.pt", steps=3)
+    end = kit.train(
+        adapter, sets, folder / "run", "--freeze-backbone", weights=folder / "coco.pt", steps=3
+    )
     return SimpleNamespace(adapter=adapter, start=start, end=end, out=folder / "run")
 
 
-def test_the_backbone_and_its_statistics_stay_while_the_rest_learns(tuned):
+def test_a_frozen_backbone_and_its_statistics_stay_while_the_rest_learns(tuned):
     moved = {name for name, end in tuned.end.items() if not torch.equal(end, tuned.start[name])}
     backbone = {name for name in tuned.end if kit.is_backbone(tuned.adapter, name)}
     same_shape = {name for name in moved if tuned.end[name].shape == tuned.start[name].shape}

@@ -21,7 +21,8 @@ def test_fine_tuning_resumes_on_a_gpu_and_detects_alike_on_the_cpu(
 ):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     start = kit.coco_checkpoint(adapter, kit.SMALL[adapter], tmp_path / "coco.pt")
-    flags, out = ("--keep-classes", "--average-with-start=0.5"), tmp_path / "run"
+    flags = "--keep-classes", "--average-with-start=0.5", "--freeze-backbone"
+    out = tmp_path / "run"
     options = {"weights": tmp_path / "coco.pt", "steps": None, "epochs": 2}
     with kit.stopped_after_its_first_save(monkeypatch):
         kit.run(adapter, *kit.train_arguments(adapter, sets, out, **options), *flags)
