@@ -135,7 +135,7 @@ def test_each_option_changes_the_outcome_or_is_refused(start, inputs, tmp_path, 
         if all(outcome([*rest, *each]) == usual for each in tries):
             ignored.append(flag)
     # It lets a source's own splits share videos, which these do not.
-    waivers = ["--split-by"] * (words[0] in ("make-test", "sweep") and "--test-share" not in words)
+    waivers = ["--split-by"] * (words[0] == "make-test" and "--test-share" not in words)
     assert ignored == waivers
 
 
