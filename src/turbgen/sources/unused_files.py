@@ -158,7 +158,7 @@ def _frames_listed(folder: Path, name: str, known: set[str]) -> set[str]:
     is_text = name.lower().endswith((".txt", ".csv", ".tsv", ".lst", ".list"))
     if not is_text or not (_split_of(name) or "imagesets/" in name.lower()):
         return set()
-    entries = []
+    entries: list[str] = []
     for line in _lines(folder / name):
         entries += [line, words[0]] if len(words := re.split(r"[\s,;]+", line)) == 2 else [line]
     return known & {stem for each in entries for stem in (_stem(each), each.rpartition("/")[2])}
