@@ -96,9 +96,11 @@ def test_objects_that_a_longer_range_draws_into_a_crop_are_labelled(tmp_path):
         pixels = crop["img"][0].numpy().astype(int)
         is_lit = (pixels > (np.median(pixels) + pixels.max()) / 2).astype(np.uint8)
         _, _, stats, centres = cv2.connectedComponentsWithStats(is_lit)
-        # Squares that the window's border cuts are smaller than the rest, or trail off.
-        widths, heights, areas = stats[:, 2:].T
-        is_whole = (abs(widths - heights) <= 1) & (areas >= np.median(areas)) & (widths <= 9)
+        # Squares that the window's border cuts are slivers, or trail off into the margin.
+        is_whole = (abs(stats[:, 2] - stats[:, 3]) <= 1) & (stats[:, 2] >= 4) & (stats[:, 2] <= 9)
+        # A sliver's short trail can make it square. It is small, and in the outermost row.
+        to_edge_px = np.minimum(centres - centres[1:].min(0), centres[1:].max(0) - centres).min(1)
+        is_whole &= (to_edge_px > 9 / 2) | (stats[:, 4] >= np.median(stats[:, 4]))
         labelled = crop["bboxes"].numpy()[:, :2] * 128
         distances_px += [abs(labelled - centre).max(axis=1).min() for centre in centres[is_whole]]
     # A label lies on each. Its neighbour's would be at least 17 px away.
